@@ -1,0 +1,15 @@
+/* Which rank runs where: ranks fill the hosts in order. */
+#pragma once
+
+#include <glib.h>
+
+typedef struct {
+    unsigned host; /* index into the slots */
+    unsigned local_rank;
+    unsigned local_size;
+    unsigned cross_rank; /* this host's position among those that have this local rank */
+    unsigned cross_size;
+} Seat;
+
+/* Returns a Seat for each rank. The slots must add up to rank_count or more. */
+GArray *placement_fill(const unsigned *slots, unsigned host_count, unsigned rank_count);

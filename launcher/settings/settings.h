@@ -1,0 +1,71 @@
+/* What the user asked for: defaults, then gpurun.ini, then the command line. */
+#pragma once
+
+#include "hostfile/host.h"
+
+#include <stdbool.h>
+
+typedef enum {
+    SUBCOMMAND_RUN,
+    SUBCOMMAND_CHECK,
+    SUBCOMMAND_BENCH,
+    SUBCOMMAND_HOSTS,
+} Subcommand;
+
+typedef enum {
+    CONTROLLER_AUTO,
+    CONTROLLER_MPI,
+    CONTROLLER_GLOO,
+    CONTROLLER_NONE, /* --no-mpi: the helpers start the ranks, which find each other themselves */
+} Controller;
+
+typedef struct {
+    unsigned first, last; /* 0, 0: any port */
+} PortRange;
+
+/* Strings are NULL and numbers 0 when not given, unless a default is named. */
+typedef struct {
+    Subcommand subcommand;
+    bool help, version, check_build;
+    char **command;     /* never NULL; for bench, the benchmark's options */
+    GPtrArray *notices; /* lines for stderr: which gpurun.ini was used, unknown YAML keys */
+
+    /* Host: never empty, less --exclude. The job-wide user, key, container and GPUs are already
+     * filled in where a host has none of its own; the job-wide port and interfaces are not. */
+    GPtrArray *hosts;
+    bool hosts_given;       /* false: just this machine, as "localhost" */
+    unsigned rank_count;    /* 0: every slot */
+    unsigned ranks_per_gpu; /* default 1 */
+
+    unsigned ssh_port;      /* -p: the containers' sshd if a host has a container, else its own */
+    unsigned host_ssh_port; /* the host's own sshd, whether or not it has a container */
+    char **ssh_command;
+    double ssh_timeout;   /* seconds; default 10 */
+    unsigned ssh_fanout;  /* default 64 */
+    double start_timeout; /* seconds; default HOROVOD_START_TIMEOUT, else 30 */
+
+    GPtrArray *interfaces; /* names, in the order given */
+    PortRange port_range;
+    char *container_engine; /* "docker" or "podman"; NULL: whichever has the container */
+    char *workdir;
+
+    Controller controller;
+    char **mpi_args;
+    char **binding_args;
+    GHashTable *variables; /* name to value: [env], -x, and Horovod's options */
+    GPtrArray *withheld;   /* glob patterns of names that are not forwarded */
+    bool no_torch_env;
+
+    char *output_folder; /* --output-filename */
+    bool timestamps;
+    char *json_path;
+    bool dry_run, verbose;
+} Settings;
+
+/* Reads the command line (argv[0] is the program), the files that it names, gpurun.ini and the
+ * environment. An error here is the user's: its message is complete and the exit status is 2. */
+Settings *settings_load(char **argv, GError **error);
+void settings_free(Settings *settings);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Settings, settings_free)
+
+char *settings_help(Subcommand subcommand);
