@@ -5,3 +5,6 @@
 
 /* Folds an array of names into text that the host parser reads back as the same set. */
 char *hostset_fold(const GPtrArray *names);
+
+/* The reverse: the names in order, each once. Commas, spaces and newlines all separate. */
+GPtrArray *hostset_expand(const char *text, GError **error);

@@ -1,0 +1,17 @@
+hostfile_library = static_library('hostfile',
+  'allocation.c',
+  'entry.c',
+  'host.c',
+  'hostlist.c',
+  'hostset.c',
+  'placement.c',
+  'range.c',
+  'text.c',
+  'words.c',
+  include_directories: root,
+  dependencies: glib)
+
+hostfile_dep = declare_dependency(
+  link_with: hostfile_library,
+  include_directories: root,
+  dependencies: glib)

@@ -1,0 +1,9 @@
+/* A list of hosts with their slots, from -H, a host file or gpurun.ini. */
+#pragma once
+
+#include "hostfile/host.h"
+
+/* Returns at least one Host, in the order written. Errors start with the source and the line,
+ * counted from first_line; that is 0 for text that does not come from a file. */
+GPtrArray *hostlist_parse(const char *text, const char *source, unsigned first_line,
+                          GError **error);
