@@ -1,0 +1,22 @@
+# Older inih releases have no pkg-config file.
+settings_libraries = [hostfile_dep, cc.find_library('inih'), dependency('yaml-0.1')]
+
+settings_library = static_library('settings',
+  'arguments.c',
+  'choice.c',
+  'draft.c',
+  'file.c',
+  'flag.c',
+  'help.c',
+  'inifile.c',
+  'inisyntax.c',
+  'options.c',
+  'roster.c',
+  'scheduler.c',
+  'settings.c',
+  'suggest.c',
+  'value.c',
+  'yamlfile.c',
+  dependencies: settings_libraries)
+
+settings_dep = declare_dependency(link_with: settings_library, dependencies: settings_libraries)

@@ -1,0 +1,171 @@
+#include "launcher/settings/arguments.h"
+
+#include "hostfile/text.h"
+#include "launcher/settings/flag.h"
+#include "launcher/settings/suggest.h"
+
+#include <string.h>
+
+static const char *const subcommand_names[] = {
+    [SUBCOMMAND_RUN] = "run",
+    [SUBCOMMAND_CHECK] = "check",
+    [SUBCOMMAND_BENCH] = "bench",
+    [SUBCOMMAND_HOSTS] = "hosts",
+    NULL,
+};
+
+static bool read_subcommand(const char *word, Subcommand *subcommand)
+{
+    for (Subcommand each = 0; word && subcommand_names[each]; each++) {
+        if (g_str_equal(word, subcommand_names[each])) {
+            *subcommand = each;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_program(const char *word)
+{
+    g_autofree char *path = g_find_program_in_path(word);
+    return path || strchr(word, '/');
+}
+
+/* The first word is about to be launched as a program. Stops those that were hardly meant so. */
+static bool check_first_word(const char *word, GError **error)
+{
+    if (is_program(word))
+        return true;
+    if (g_str_equal(word, "links"))
+        return input_error(error, "this version has no 'gpurun links'; see gpurun --help");
+    Suggestion suggestion = {word};
+    for (const char *const *name = subcommand_names; *name; name++)
+        suggestion_offer(&suggestion, *name);
+    suggestion_offer(&suggestion, "--help");
+    suggestion_offer(&suggestion, "--version");
+    const char *meant = suggestion.distance <= 1 ? suggestion.best : NULL;
+    if (g_str_equal(word, "benchmark"))
+        meant = "bench";
+    return !meant ||
+           input_error_about(error, word,
+                             "is not a subcommand; did you mean 'gpurun %s'? To launch a program "
+                             "of that name, put -- before it",
+                             meant);
+}
+
+static bool is_flag(const char *word)
+{
+    return word[0] == '-' && word[1];
+}
+
+static bool can_be_value(const Option *option, const char *word)
+{
+    if (!is_flag(word) || strchr(word, ' ') || text_is_made_of(word + 1, G_CSET_DIGITS "."))
+        return true;
+    /* argparse wants the = form of --mpi-args --oversubscribe, but the meaning is plain. */
+    return option->kind == OPTION_WORDS && !option_named(word) && !g_str_equal(word, "--");
+}
+
+static bool read_value(Flag *flag, char ***cursor, GError **error)
+{
+    const Option *option = flag->option;
+    if (option->kind == OPTION_UNSUPPORTED)
+        return input_error(error, "not supported; %s", option->help);
+    if (!option->placeholder) {
+        bool has_value = flag->value != NULL;
+        flag->value = "true";
+        return !has_value || input_error(error, "takes no value");
+    }
+    if (flag->value)
+        return true;
+    const char *next = **cursor;
+    if (!next)
+        return input_error(error, "needs a value: %s %s", flag->name, option->placeholder);
+    if (!can_be_value(option, next))
+        return input_error_about(error, next, "starts with '-', but a value is needed: %s %s",
+                                 flag->name, option->placeholder);
+    flag->value = *(*cursor)++;
+    return true;
+}
+
+static const Choice *read_option(char ***cursor, GPtrArray *choices, GError **error)
+{
+    Flag flag = {0};
+    if (!flag_match(*(*cursor)++, &flag, error))
+        return NULL;
+    if (!read_value(&flag, cursor, error)) {
+        input_error_locate(error, flag.name, 0);
+        return NULL;
+    }
+    /* To horovodrun, --config is short for --config-file. */
+    if (flag.option == option_named("--config") &&
+        (g_str_has_suffix(flag.value, ".yaml") || g_str_has_suffix(flag.value, ".yml")))
+        flag.option = option_named("--config-file");
+    return choices_add(
+        choices, &(Choice){flag.option, LAYER_COMMAND_LINE, (char *)flag.name, (char *)flag.value});
+}
+
+/* "-H qs2:4 qs3:8 python" would launch a program named qs3:8. */
+static bool check_stray_host(const Choice *last, const char *word, GError **error)
+{
+    if (!last || last->option->kind != OPTION_HOSTS ||
+        !g_regex_match_simple("^,|^[^/ ]+:[0-9]+(,|$)", word, G_REGEX_RAW, 0))
+        return true;
+    const char *comma = g_str_has_suffix(last->value, ",") || *word == ',' ? "" : ",";
+    return input_error_about(error, word,
+                             "would be run as the command; join hosts with a comma and no space: "
+                             "%s %s%s%s",
+                             last->spelling, last->value, comma, word);
+}
+
+static bool check_command(Settings *settings, const GPtrArray *choices, GError **error)
+{
+    const char *program = settings->command[0];
+    if (settings->subcommand == SUBCOMMAND_HOSTS && program)
+        return input_error_about(error, program,
+                                 "is not an option; give the hosts with -H or --hostfile");
+    if (settings->subcommand == SUBCOMMAND_RUN && !program &&
+        !choices_find(choices, "--check-build"))
+        return input_error(error, "no command to run; try 'gpurun -H qs2:4,qs3:8 python train.py' "
+                                  "or 'gpurun --help'");
+    return true;
+}
+
+static void note_late_subcommand(Settings *settings, const char *word)
+{
+    if (g_strv_contains(subcommand_names, word) && !is_program(word))
+        g_ptr_array_add(settings->notices,
+                        g_strdup_printf("taking '%s' for a program; as a subcommand it must come "
+                                        "first: gpurun %s OPTIONS",
+                                        word, word));
+}
+
+bool arguments_read(char **argv, Settings *settings, GPtrArray *choices, GError **error)
+{
+    char **cursor = argv[0] ? argv + 1 : argv;
+    if (read_subcommand(*cursor, &settings->subcommand))
+        cursor++;
+    else if (*cursor && !is_flag(*cursor) && !check_first_word(*cursor, error))
+        return false;
+
+    const Choice *last = NULL;
+    while (*cursor && is_flag(*cursor) && !g_str_equal(*cursor, "--")) {
+        last = read_option(&cursor, choices, error);
+        if (!last)
+            return false;
+        settings->help = last->option == option_named("--help");
+        settings->version = last->option == option_named("--version");
+        if (settings->help || settings->version)
+            return true;
+    }
+    if (*cursor && g_str_equal(*cursor, "--")) {
+        cursor++;
+    } else if (*cursor) {
+        if (!check_stray_host(last, *cursor, error))
+            return false;
+        note_late_subcommand(settings, *cursor);
+    }
+    g_strfreev(settings->command);
+    settings->command = g_strdupv(cursor);
+    return choices_check_exclusive(choices, error) && check_command(settings, choices, error);
+}

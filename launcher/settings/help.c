@@ -1,0 +1,89 @@
+#include "launcher/settings/options.h"
+#include "launcher/settings/settings.h"
+
+enum {
+    HELP_COLUMN = 30,
+};
+
+#define TOPIC_BIT(topic) (1U << (topic))
+#define CONNECTING_TOPICS \
+    (TOPIC_BIT(TOPIC_COMMON) | TOPIC_BIT(TOPIC_HOSTS) | TOPIC_BIT(TOPIC_SSH) | \
+     TOPIC_BIT(TOPIC_LAUNCH) | TOPIC_BIT(TOPIC_OUTPUT))
+
+static const char *const topic_titles[TOPIC_COUNT] = {
+    [TOPIC_COMMON] = "Common options",
+    [TOPIC_HOSTS] = "Hosts and GPUs",
+    [TOPIC_SSH] = "Connections",
+    [TOPIC_LAUNCH] = "Launch",
+    [TOPIC_OUTPUT] = "Output and settings",
+    [TOPIC_HOROVOD] = "Horovod's tuning",
+};
+
+static const struct {
+    const char *introduction;
+    unsigned topics;
+} pages[] = {
+    [SUBCOMMAND_RUN] = {"Usage: gpurun [run] [OPTIONS] [--] COMMAND [ARG...]\n"
+                        "       gpurun check [OPTIONS] [COMMAND]   check the hosts only\n"
+                        "       gpurun bench [OPTIONS]             time an allreduce\n"
+                        "       gpurun hosts [OPTIONS]             print the hosts as read\n"
+                        "\n"
+                        "Checks the hosts, then starts COMMAND once for each slot. It takes\n"
+                        "horovodrun's command line. For example:\n"
+                        "\n"
+                        "  gpurun -H qs2:4,qs3:8 --container horovod_1 python train.py\n",
+                        CONNECTING_TOPICS | TOPIC_BIT(TOPIC_HOROVOD)},
+    [SUBCOMMAND_CHECK] = {"Usage: gpurun check [OPTIONS] [[--] COMMAND [ARG...]]\n"
+                          "\n"
+                          "Checks the hosts, and with COMMAND the job, but launches nothing.\n"
+                          "For example:\n"
+                          "\n"
+                          "  gpurun check --hostfile hosts --container horovod_1\n",
+                          CONNECTING_TOPICS},
+    [SUBCOMMAND_BENCH] = {"Usage: gpurun bench [OPTIONS] [-- BENCHMARK OPTIONS]\n"
+                          "\n"
+                          "Times an allreduce across the hosts. gpurun-allreduce --help lists the\n"
+                          "benchmark's options. For example:\n"
+                          "\n"
+                          "  gpurun bench --hostfile hosts --container horovod_1\n",
+                          CONNECTING_TOPICS},
+    [SUBCOMMAND_HOSTS] = {"Usage: gpurun hosts [OPTIONS]\n"
+                          "\n"
+                          "Prints the hosts as read, one name:slots a line, and connects to none.\n"
+                          "For example:\n"
+                          "\n"
+                          "  gpurun hosts -H 'gpu[01-16]:8' --exclude gpu07\n",
+                          TOPIC_BIT(TOPIC_COMMON) | TOPIC_BIT(TOPIC_HOSTS)},
+};
+
+/* Shows the first spelling, and the next one too if the first is a short form. */
+static void append_option(GString *help, const Option *option)
+{
+    g_autoptr(GString) usage = g_string_new("  ");
+    g_string_append(usage, option->names[0]);
+    if (option->names[1] && option->names[0][1] != '-')
+        g_string_append_printf(usage, ", %s", option->names[1]);
+    if (option->placeholder)
+        g_string_append_printf(usage, " %s", option->placeholder);
+    if (usage->len + 2 > HELP_COLUMN) {
+        g_string_append_printf(help, "%s\n", usage->str);
+        g_string_truncate(usage, 0);
+    }
+    g_string_append_printf(help, "%-*s%s\n", HELP_COLUMN, usage->str, option->help);
+}
+
+char *settings_help(Subcommand subcommand)
+{
+    GString *help = g_string_new(pages[subcommand].introduction);
+    for (OptionTopic topic = TOPIC_COMMON; topic < TOPIC_COUNT; topic++) {
+        if (!(pages[subcommand].topics & TOPIC_BIT(topic)))
+            continue;
+        g_string_append_printf(help, "\n%s:\n", topic_titles[topic]);
+        for (const Option *option = options; option->names[0]; option++) {
+            if (option->topic == topic)
+                append_option(help, option);
+        }
+    }
+    g_string_append(help, "\nAn option's long name is also its key in gpurun.ini.\n");
+    return g_string_free(help, FALSE);
+}

@@ -1,0 +1,67 @@
+/* The one table of options. It drives the command line, gpurun.ini, the YAML file and --help. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* How a value is read. Where a field is written, its type is named. */
+typedef enum {
+    OPTION_SWITCH,      /* bool */
+    OPTION_CONTROLLER,  /* a switch that stores .controller */
+    OPTION_INTEGER,     /* unsigned, from .min to .max */
+    OPTION_REAL,        /* double, from .min to .max */
+    OPTION_TEXT,        /* char *; one of .choices if there are any */
+    OPTION_PATH,        /* char *, relative to the gpurun.ini that gives it */
+    OPTION_WORDS,       /* char **, split as a shell would */
+    OPTION_LIST,        /* GPtrArray * of strings; separated by commas, and repeatable */
+    OPTION_PORT_RANGE,  /* PortRange */
+    OPTION_VARIABLE,    /* NAME[=VALUE], repeatable */
+    OPTION_HOSTS,       /* const Choice *, read once the strongest is known */
+    OPTION_HOSTFILE,    /* the same */
+    OPTION_DEFERRED,    /* GPtrArray * of Choice; repeatable, read once the hosts are known */
+    OPTION_SOURCE,      /* names another source of settings */
+    OPTION_IGNORED,     /* a switch that has nothing to do in gpurun */
+    OPTION_UNSUPPORTED, /* always an error, with .help as the reason */
+} OptionKind;
+
+/* The sections of --help, in order. */
+typedef enum {
+    TOPIC_HIDDEN,
+    TOPIC_COMMON,
+    TOPIC_HOSTS,
+    TOPIC_SSH,
+    TOPIC_LAUNCH,
+    TOPIC_OUTPUT,
+    TOPIC_HOROVOD,
+    TOPIC_COUNT,
+} OptionTopic;
+
+typedef struct {
+    const char *names[3];    /* every spelling; each is also a gpurun.ini key, less its dashes */
+    const char *placeholder; /* for the value; NULL if there is none */
+    OptionKind kind;
+    OptionTopic topic;
+    const char *help;
+
+    size_t field;         /* where the value goes: an offset into Draft */
+    const char *variable; /* or else the variable that it sets for the ranks */
+
+    double min, max;
+    const char *choices; /* "a|b" */
+    bool (*check)(const char *text, GError **error);
+    int controller;
+    unsigned scale;    /* the variable is the value times this */
+    const char *needs; /* the variable is set only if another option has turned this one on */
+    bool inverted;     /* the switch sets its variable to 0 */
+    bool off_is_unset; /* off means no variable, not 0 */
+    bool accumulates;  /* a list that the command line adds to, and does not replace */
+
+    const char *exclusive;    /* one source may give only one option of the group so named */
+    const char *yaml;         /* "section.key" in --config-file */
+    const char *yaml_default; /* its value when the section is there without it */
+    bool command_line_only;
+    bool own; /* not horovodrun's, so it gives way when both start with a typed prefix */
+} Option;
+
+/* Ends with a row that has no names. */
+extern const Option options[];
