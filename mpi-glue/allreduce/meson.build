@@ -1,0 +1,28 @@
+mpi = dependency('mpi', language: 'c', required: get_option('allreduce'))
+
+if mpi.found()
+  allreduce_sources = files(
+    'backend_choice.c',
+    'deadline.c',
+    'element.c',
+    'gpu_backend.c',
+    'host_backend.c',
+    'main.c',
+    'nvidia.c',
+    'options.c',
+    'pattern.c',
+    'problem.c',
+    'python_nccl.c',
+    'sweep.c',
+    'table.c',
+    'verify.c',
+    'world.c')
+  if get_option('b_sanitize').contains('address')
+    allreduce_sources += files('no_leak_check.c')
+  endif
+
+  # It is copied to the hosts, so it may need nothing but MPI and the C library.
+  executable('gpurun-allreduce', allreduce_sources,
+    dependencies: [mpi, dependency('threads'), cc.find_library('dl'), cc.find_library('m')],
+    install: true)
+endif

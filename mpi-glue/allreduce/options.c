@@ -1,0 +1,230 @@
+#include "options.h"
+
+#include <ctype.h>
+#include <getopt.h>
+#include <limits.h>
+#include <math.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char options_help[] =
+    "Usage: gpurun bench [OPTIONS] [-- BENCHMARK OPTIONS]\n"
+    "       mpirun ... gpurun-allreduce [BENCHMARK OPTIONS]\n"
+    "\n"
+    "Time and verify an allreduce over a range of sizes: NCCL's on GPUs, or MPI's on host\n"
+    "memory when no host has a GPU. A SIZE is in bytes and may end in K, M or G.\n"
+    "\n"
+    "  -b, --minbytes SIZE    first size (8)\n"
+    "  -e, --maxbytes SIZE    last size (as far as memory and a few seconds allow)\n"
+    "  -f, --stepfactor N     multiply the size by N at each step (2)\n"
+    "  -i, --stepbytes SIZE   add SIZE at each step instead\n"
+    "  -n, --iters N          timed operations a size (20)\n"
+    "  -w, --warmup_iters N   untimed operations before each size (1)\n"
+    "  -d, --datatype TYPE    int8, uint8, int32, uint32, int64, uint64, half, float,\n"
+    "                         double, bfloat16 or all (float)\n"
+    "  -o, --op OP            sum, prod, max, min, avg or all (sum)\n"
+    "  -c, --check N          verified operations a size; 0 for none (1)\n"
+    "  -g, --ngpus N          GPUs a process (1)\n"
+    "  -a, --average N        time shown: 0 rank 0's, 1 the mean, 2 the least, 3 the most (1)\n"
+    "  -T, --timeout SECONDS  limit on set-up and on each wait; 0 for none (120)\n"
+    "      --nccl PATH        the NCCL library to measure, or its folder\n"
+    "      --cpu              measure MPI on host memory even where there are GPUs\n"
+    "  -h, --help             show this help\n"
+    "      --version          show the version\n";
+
+enum {
+    OPTION_NCCL = UCHAR_MAX + 1,
+    OPTION_CPU,
+    OPTION_VERSION
+};
+
+enum {
+    MAX_GPUS = 1024
+};
+
+static const char short_options[] = "+:b:e:i:f:n:w:d:o:c:g:a:T:h";
+static const struct option long_options[] = {
+    {"minbytes", required_argument, NULL, 'b'},
+    {"maxbytes", required_argument, NULL, 'e'},
+    {"stepbytes", required_argument, NULL, 'i'},
+    {"stepfactor", required_argument, NULL, 'f'},
+    {"iters", required_argument, NULL, 'n'},
+    {"warmup_iters", required_argument, NULL, 'w'},
+    {"datatype", required_argument, NULL, 'd'},
+    {"op", required_argument, NULL, 'o'},
+    {"check", required_argument, NULL, 'c'},
+    {"ngpus", required_argument, NULL, 'g'},
+    {"average", required_argument, NULL, 'a'},
+    {"timeout", required_argument, NULL, 'T'},
+    {"nccl", required_argument, NULL, OPTION_NCCL},
+    {"cpu", no_argument, NULL, OPTION_CPU},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, OPTION_VERSION},
+    {0},
+};
+
+static const char see_help[] = "--help lists the benchmark's options";
+
+/* An option as it was given. */
+struct argument {
+    int key;
+    const char *value;
+    struct problem *problem;
+};
+
+static bool reject(const struct argument *argument, const char *expected)
+{
+    const struct option *option = long_options;
+    while (option->val != argument->key)
+        option++;
+    return problem_set(argument->problem, "", "-%c (--%s) takes %s, not '%s'", argument->key,
+                       option->name, expected, argument->value);
+}
+
+static bool parse_number(const struct argument *argument, int least, int most, int *number)
+{
+    char *end;
+    long long value = strtoll(argument->value, &end, 10);
+    if (end == argument->value || *end || value < least || value > most) {
+        char expected[64];
+        snprintf(expected, sizeof expected, "a whole number from %d to %d", least, most);
+        return reject(argument, expected);
+    }
+    *number = (int)value;
+    return true;
+}
+
+static bool parse_size(const struct argument *argument, size_t least, size_t *size)
+{
+    static const char units[] = "KMG";
+    char *end;
+    double value = strtod(argument->value, &end);
+    bool has_digits = end != argument->value;
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit) {
+        value = ldexp(value, 10 * (int)(unit - units + 1));
+        end++;
+    }
+    if (!has_digits || *end || !(value >= (double)least && value < (double)(SIZE_MAX / 4)))
+        return reject(argument, "a size such as 8, 64K or 1.5G");
+    *size = (size_t)value;
+    return true;
+}
+
+static bool parse_selection(const struct argument *argument, const char *const *names, int count,
+                            struct selection *selection)
+{
+    char expected[128];
+    int length = 0;
+    for (int i = 0; i < count; i++) {
+        if (strcmp(argument->value, names[i]) == 0) {
+            *selection = (struct selection){i, i};
+            return true;
+        }
+        length += snprintf(expected + length, sizeof expected - length, "%s%s", names[i],
+                           i + 1 < count ? ", " : " or all");
+    }
+    if (strcmp(argument->value, "all") != 0)
+        return reject(argument, expected);
+    *selection = (struct selection){0, count - 1};
+    return true;
+}
+
+static bool parse_average(const struct argument *argument, enum average *average)
+{
+    int number = 0;
+    if (!parse_number(argument, AVERAGE_RANK_0, AVERAGE_MAX, &number))
+        return false;
+    *average = number;
+    return true;
+}
+
+static bool apply(struct options *options, const struct argument *argument)
+{
+    switch (argument->key) {
+    case 'b':
+        return parse_size(argument, 0, &options->min_bytes);
+    case 'e':
+        return parse_size(argument, 1, &options->max_bytes);
+    case 'i':
+        return parse_size(argument, 1, &options->step_bytes);
+    case 'f':
+        return parse_number(argument, 1, INT_MAX, &options->step_factor);
+    case 'n':
+        return parse_number(argument, 1, INT_MAX, &options->iterations);
+    case 'w':
+        return parse_number(argument, 0, INT_MAX, &options->warmups);
+    case 'c':
+        return parse_number(argument, 0, INT_MAX, &options->checks);
+    case 'g':
+        return parse_number(argument, 1, MAX_GPUS, &options->gpus);
+    case 'T':
+        return parse_number(argument, 0, INT_MAX, &options->timeout_seconds);
+    case 'a':
+        return parse_average(argument, &options->average);
+    case 'd':
+        return parse_selection(argument, element_type_names, TYPE_COUNT, &options->types);
+    case 'o':
+        return parse_selection(argument, reduction_names, REDUCE_COUNT, &options->reductions);
+    case OPTION_NCCL:
+        options->nccl_path = argument->value;
+        return argument->value[0] || problem_set(argument->problem, "", "--nccl needs a path");
+    case OPTION_CPU:
+        options->cpu = true;
+        return true;
+    case OPTION_VERSION:
+        options->version = true;
+        return true;
+    default:
+        options->help = true;
+        return true;
+    }
+}
+
+/* Fills in the defaults that depend on other options. */
+static bool settle(struct options *options, struct problem *problem)
+{
+    if (options->step_factor == 0)
+        options->step_factor = options->step_bytes ? 1 : 2;
+    if (options->step_bytes == 0)
+        options->step_bytes = 1 << 20;
+    if (options->max_bytes && options->min_bytes > options->max_bytes)
+        return problem_set(problem, "", "the first size (-b %zu) is above the last (-e %zu)",
+                           options->min_bytes, options->max_bytes);
+    if (options->cpu && (options->nccl_path || options->gpus > 1))
+        return problem_set(problem, "", "--cpu uses no GPU, so it cannot go with %s",
+                           options->nccl_path ? "--nccl" : "-g");
+    return true;
+}
+
+bool options_parse(struct options *options, int argc, char **argv, struct problem *problem)
+{
+    *options = (struct options){
+        .min_bytes = 8,
+        .iterations = 20,
+        .warmups = 1,
+        .checks = 1,
+        .gpus = 1,
+        .timeout_seconds = 120,
+        .average = AVERAGE_MEAN,
+        .types = {TYPE_FLOAT, TYPE_FLOAT},
+        .reductions = {REDUCE_SUM, REDUCE_SUM},
+    };
+    while (optind < argc) {
+        const char *word = argv[optind];
+        int key = getopt_long(argc, argv, short_options, long_options, NULL);
+        if (key == -1)
+            break;
+        if (key == '?')
+            return problem_set(problem, see_help, "unknown option '%s'", word);
+        if (key == ':')
+            return problem_set(problem, see_help, "%s needs a value", word);
+        if (!apply(options, &(struct argument){key, optarg, problem}))
+            return false;
+    }
+    if (optind < argc)
+        return problem_set(problem, see_help, "unexpected argument '%s'", argv[optind]);
+    return settle(options, problem);
+}

@@ -1,0 +1,41 @@
+/* The command line, which follows all_reduce_perf's. */
+#pragma once
+
+#include "element.h"
+#include "problem.h"
+
+/* How the ranks' times become one. The values are those of -a. */
+enum average {
+    AVERAGE_RANK_0,
+    AVERAGE_MEAN,
+    AVERAGE_MIN,
+    AVERAGE_MAX
+};
+
+/* The members of an enum from first to last, inclusive. */
+struct selection {
+    int first, last;
+};
+
+struct options {
+    size_t min_bytes;
+    size_t max_bytes;  /* 0: as far as memory and time allow */
+    size_t step_bytes; /* applies when step_factor is 1 */
+    int step_factor;
+    int iterations;
+    int warmups;
+    int checks;
+    int gpus;
+    int timeout_seconds; /* 0: none */
+    enum average average;
+    struct selection types;
+    struct selection reductions;
+    const char *nccl_path; /* points into argv; NULL to search */
+    bool cpu;
+    bool help;
+    bool version;
+};
+
+extern const char options_help[];
+
+bool options_parse(struct options *options, int argc, char **argv, struct problem *problem);

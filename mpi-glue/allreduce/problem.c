@@ -1,0 +1,21 @@
+#include "problem.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+bool problem_set(struct problem *problem, const char *fix, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(problem->message, sizeof problem->message, format, arguments);
+    va_end(arguments);
+    snprintf(problem->fix, sizeof problem->fix, "%s", fix);
+    return false;
+}
+
+void problem_print(const struct problem *problem, const char *where)
+{
+    /* One write, so that the lines of different ranks do not mix. */
+    fprintf(stderr, "gpurun-allreduce: %s%s%s%s%s\n", where ? where : "", where ? ": " : "",
+            problem->message, problem->fix[0] ? "\n  fix: " : "", problem->fix);
+}

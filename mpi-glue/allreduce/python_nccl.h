@@ -1,0 +1,7 @@
+/* Finds the NCCL that pip installed for the first Python on PATH, without running Python. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+
+bool python_nccl_find(char path[PATH_MAX]);

@@ -1,0 +1,45 @@
+/* The processes of the job, and what they do together through MPI, each under a deadline. */
+#pragma once
+
+#include "problem.h"
+
+#include <mpi.h>
+#include <stddef.h>
+
+enum {
+    HOST_NAME_SIZE = 256
+};
+
+struct world {
+    int rank, size;
+    int local_rank, local_size; /* among the processes on this host */
+    MPI_Comm local;
+    char host[HOST_NAME_SIZE];
+};
+
+/* Starts MPI and the deadlines. WORLD must live as long as the process. */
+void world_join(struct world *world, int timeout_seconds);
+void world_leave(struct world *world);
+
+/* Reports a problem that the other processes do not know of, and ends the job. */
+_Noreturn void world_abort(const struct world *world, const struct problem *problem);
+
+/* Zeroed memory for the caller to free. Ends the job if there is none. */
+void *world_allocate(const struct world *world, size_t count, size_t size);
+
+/* Every process must call the functions below, in the same order. */
+
+/* True if no process has a problem. Otherwise rank 0 prints each problem once, with its hosts. */
+bool world_agree(const struct world *world, const struct problem *problem);
+
+void world_barrier(void);
+double world_reduce(double value, MPI_Op op);
+
+/* Replaces DATA with rank 0's. */
+void world_broadcast(void *data, size_t size);
+
+/* Every process's DATA in rank order, for the caller to free; NULL except on rank 0. */
+void *world_gather(const struct world *world, const void *data, size_t size);
+
+/* The same among the processes of one host, each of which gets the result. */
+void *world_gather_local(const struct world *world, const void *data, size_t size);
