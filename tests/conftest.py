@@ -1,0 +1,162 @@
+"""Fixtures and rules for every end-to-end test; docs/testing.md describes them."""
+
+import json
+import os
+import signal
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from cluster import Cluster, missing_requirement
+from cluster.peers import FOLDERS, Peer
+from cluster.sanitizers import take_reports
+
+
+def _folder_from(variable):
+    if variable not in os.environ:
+        pytest.skip(f"{variable} is not set; ./dev test sets it")
+    return Path(os.environ[variable]).resolve()
+
+
+def _build_is_sanitized():
+    if "GPURUN_BUILD" not in os.environ:
+        return False
+    options = Path(os.environ["GPURUN_BUILD"], "meson-info/intro-buildoptions.json").read_text()
+    sanitize = next(option for option in json.loads(options) if option["name"] == "b_sanitize")
+    return "address" in sanitize["value"]
+
+
+def _fail_on(reports):
+    if reports:
+        pytest.fail("a sanitizer reported:\n" + "\n".join(reports), pytrace=False)
+
+
+def pytest_configure():
+    # A background job or nohup ignores these, which every program under test would inherit.
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+    os.umask(0o022)
+
+
+def pytest_collection_modifyitems(config, items):
+    if _build_is_sanitized():
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
+def _forbid_skip(report):
+    if os.environ.get("CI") == "true" and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"only tests marked gpu may be skipped in CI. {report.longrepr[-1]}"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    outcome = yield
+    if not item.get_closest_marker("gpu"):
+        _forbid_skip(outcome.get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report():
+    outcome = yield
+    _forbid_skip(outcome.get_result())
+
+
+@pytest.fixture(scope="session")
+def prefix():
+    """The installed gpurun."""
+    return _folder_from("GPURUN_PREFIX")
+
+
+@pytest.fixture(scope="session")
+def build():
+    """The build folder, which has the stand-in libraries."""
+    return _folder_from("GPURUN_BUILD")
+
+
+@pytest.fixture(scope="session")
+def sanitized():
+    return _build_is_sanitized()
+
+
+class _Peers:
+    def __getitem__(self, name):
+        peer = Peer.named(name)
+        if not peer.installed:
+            pytest.skip(f"{peer.prefix.name} is not installed: ./dev peers needs micromamba")
+        return peer
+
+    def __getattr__(self, name):
+        if name not in FOLDERS:
+            raise AttributeError(name)
+        return self[name]
+
+
+@pytest.fixture(scope="session")
+def peers():
+    """`peers.openmpi5` or `peers["openmpi5"]`; asking for a missing one skips the test."""
+    return _Peers()
+
+
+@pytest.fixture(scope="session")
+def _open_clusters():
+    return []
+
+
+def _cluster_maker(open_clusters):
+    def finish(cluster):
+        open_clusters.remove(cluster)
+        reports = cluster.take_sanitizer_reports()
+        cluster.close()
+        _fail_on(reports)
+
+    with ExitStack() as cleanup:
+
+        def make(*names, docker=False, podman=False, visible=()):
+            if reason := missing_requirement(engines=docker or podman):
+                pytest.skip(reason)
+            cluster = Cluster(
+                *names,
+                docker=docker,
+                podman=podman,
+                prefix=os.environ.get("GPURUN_PREFIX"),
+                visible=[os.environ.get("GPURUN_BUILD"), *visible],
+            )
+            open_clusters.append(cluster)
+            cleanup.callback(finish, cluster)
+            return cluster
+
+        yield make
+
+
+@pytest.fixture
+def make_cluster(_open_clusters):
+    """Makes clusters that end with the test."""
+    yield from _cluster_maker(_open_clusters)
+
+
+@pytest.fixture(scope="module")
+def make_module_cluster(_open_clusters):
+    """Makes clusters that the tests of one file share."""
+    yield from _cluster_maker(_open_clusters)
+
+
+@pytest.fixture(scope="session")
+def _local_reports(tmp_path_factory):
+    """Where programs that a test runs outside any cluster write their sanitizer reports."""
+    folder = tmp_path_factory.mktemp("sanitizer-reports")
+    for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+        os.environ[variable] = f"log_path={folder}/report"
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _no_sanitizer_reports(_open_clusters, _local_reports):
+    yield
+    reports = take_reports(_local_reports)
+    for cluster in _open_clusters:
+        reports += cluster.take_sanitizer_reports()
+    _fail_on(reports)
