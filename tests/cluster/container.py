@@ -15,7 +15,9 @@ class Container(Machine):
 
     def __init__(self, host, name, engine, environment):
         pid = host.run([engine, "inspect", "--format", "{{.State.Pid}}", name]).stdout.strip()
-        super().__init__(host.cluster, f"{host.name}/{name}", host.path(f"/proc/{pid}"), environment)
+        super().__init__(
+            host.cluster, f"{host.name}/{name}", host.path(f"/proc/{pid}"), environment
+        )
         self.host = host
         self.engine = engine
 

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from glob import glob
 from pathlib import Path
 
 import pytest
@@ -74,7 +75,9 @@ def test_no_route_or_name_leads_outside(cluster):
         assert "hosts: files\n" in host.path("/etc/nsswitch.conf").read_text()
 
 
-@pytest.mark.parametrize("folder", ["/tmp", "/var/tmp", "/run", "/dev/shm", "/root", "/home", "/etc"])
+@pytest.mark.parametrize(
+    "folder", ["/tmp", "/var/tmp", "/run", "/dev/shm", "/root", "/home", "/etc"]
+)
 def test_a_folder_is_private_to_its_host(cluster, folder):
     file = f"{folder}/{cluster.state.name}-mark"
     cluster["qs2"].run(["touch", file])
@@ -105,7 +108,11 @@ def test_the_shared_folder_and_the_prefix_are_everywhere(make_cluster, prefix):
 
 def test_run_passes_input_environment_folder_and_every_byte(cluster):
     result = cluster["qs2"].run(
-        'cat; echo "$WORD $PWD"; exit 3', input=b"a\r\xff", env={"WORD": "x y"}, cwd="/tmp", check=False
+        'cat; echo "$WORD $PWD"; exit 3',
+        input=b"a\r\xff",
+        env={"WORD": "x y"},
+        cwd="/tmp",
+        check=False,
     )
     assert (result.returncode, os.fsencode(result.stdout)) == (3, b"a\r\xffx y /tmp\n")
     with pytest.raises(AssertionError, match="on qs2, `echo why; false` exited 1:\nwhy"):
@@ -182,7 +189,10 @@ def test_exec_enters_a_bare_container_on_the_host_network(make_cluster, engine):
         return cluster.launcher.run(f"ssh qs2 {engine} exec -i box sh", input=command).stdout
 
     assert cluster["qs2"].address in inside("ip address show eth0")
-    assert inside("printenv PATH LD_LIBRARY_PATH EXTRA").split() == [*IMAGE_ENVIRONMENT.values(), "1"]
+    assert inside("printenv PATH LD_LIBRARY_PATH EXTRA").split() == [
+        *IMAGE_ENVIRONMENT.values(),
+        "1",
+    ]
     listing = "ls -d /root/.ssh /run/sshd /etc/ssh/*key /usr/sbin/sshd || true"
     assert inside(listing) == "/usr/sbin/sshd\n"
     assert cluster.leftovers() == []
@@ -209,13 +219,15 @@ input()
     with subprocess.Popen([sys.executable, "-c", script], cwd=CHECKOUT / "tests", **pipes) as owner:
         state, *namespaces = owner.stdout.readline().split()
         # Holding the namespaces open keeps their numbers from going to another cluster.
-        links = [link for link in Path("/proc").glob("[0-9]*/ns/pid") if target(link) in namespaces]
+        links = [link for link in glob("/proc/[0-9]*/ns/pid") if target(link) in namespaces]
         held = [os.open(link, os.O_RDONLY) for link in links]
         owner.kill()
 
     def remains():
-        groups = Path("/sys/fs/cgroup").glob(f"**/{Path(state).name}")
-        return Path(state).exists() or any(groups) or any(target(link) in namespaces for link in links)
+        groups = glob(f"/sys/fs/cgroup/**/{Path(state).name}", recursive=True)
+        return (
+            Path(state).exists() or any(groups) or any(target(link) in namespaces for link in links)
+        )
 
     assert len(links) > len(namespaces)
     wait_until(lambda: not remains(), "the cluster to go")
@@ -234,7 +246,9 @@ def target(link):
 def faulty_program(tmp_path_factory):
     program = tmp_path_factory.mktemp("faulty") / "faulty"
     compiler = ["gcc", "-fsanitize=address,undefined", "-o", program, "-x", "c", "-"]
-    subprocess.run([*compiler, CHECKOUT / "tools/sanitizer_reports.c"], input=FAULTY.encode(), check=True)
+    subprocess.run(
+        [*compiler, CHECKOUT / "tools/sanitizer_reports.c"], input=FAULTY.encode(), check=True
+    )
     return program
 
 
