@@ -1,0 +1,37 @@
+cunit = dependency('cunit', required: get_option('tests'))
+if not cunit.found()
+  subdir_done()
+endif
+
+harness_dep = declare_dependency(
+  link_with: static_library('harness', 'harness.c',
+    c_args: '-DSOURCE_ROOT="@0@"'.format(meson.source_root()),
+    include_directories: root,
+    dependencies: [glib, cunit]),
+  include_directories: root,
+  dependencies: [glib, cunit])
+
+describe_dep = declare_dependency(
+  link_with: static_library('describe', 'describe.c', dependencies: [harness_dep, settings_dep]),
+  dependencies: settings_dep)
+
+# NAME is test_NAME.c, followed by what it links.
+units = {
+  'arguments': [describe_dep],
+  'horovod_flags': [describe_dep],
+  'hostlist': [describe_dep],
+  'hostset': [describe_dep],
+  'inifile': [describe_dep],
+  'options': [describe_dep],
+  'placement': [hostfile_dep],
+  'roster': [describe_dep],
+  'yamlfile': [describe_dep],
+}
+
+foreach name, needs : units
+  test(name,
+    executable('test_' + name, 'test_' + name + '.c', dependencies: needs + [harness_dep]),
+    env: ['UBSAN_OPTIONS=halt_on_error=1', 'G_SLICE=always-malloc'],
+    suite: 'unit',
+    timeout: 120)
+endforeach

@@ -1,0 +1,48 @@
+/*
+ * What the stand-in driver shares with the stand-in NCCL. The two let tests run the GPU path with
+ * no GPU; their timings mean nothing. Each process is steered by its environment:
+ *
+ *   STANDIN_GPUS          how many GPUs it sees (1)
+ *   STANDIN_FIRST_GPU     the first one's place on the bus, as with CUDA_VISIBLE_DEVICES (0)
+ *   STANDIN_MEMORY        bytes on each GPU (3 MiB)
+ *   STANDIN_NCCL_VERSION  what ncclGetVersion reports (the header's)
+ *   STANDIN_FAULT         driver-mismatch, setup-error, setup-hang, collective-hang, network-error,
+ *                         wrong-element, stale, unwritten or missing-rank
+ */
+#pragma once
+
+#include <cuda.h>
+#include <stdbool.h>
+
+enum {
+    STANDIN_MAX_GPUS = 16
+};
+
+struct CUctx_st {
+    int references;
+    size_t used_bytes;
+    bool write_in_flight; /* until cuCtxSynchronize */
+};
+
+struct CUstream_st {
+    CUcontext context;
+};
+
+/* Queued work runs only when a stream is polled, so a caller that does not wait gets nothing. */
+struct standin_work {
+    int pending;
+    void (*run_next)(void);
+};
+
+extern struct standin_work standin_work;
+
+long standin_setting(const char *name, long fallback);
+bool standin_fault(const char *name);
+
+/* Aborts, naming the rule, unless it holds. */
+void standin_require(bool holds, const char *rule);
+
+CUcontext standin_current_context(void);
+
+/* The host memory behind a range of device addresses, which must belong to CONTEXT. */
+void *standin_memory(CUcontext context, CUdeviceptr address, size_t size);

@@ -1,0 +1,156 @@
+#include "tests/unit/describe.h"
+
+static const char *command_of(const char *arguments)
+{
+    g_autoptr(Settings) settings = load(arguments);
+    return describe_words(settings->command);
+}
+
+static void defaults(void)
+{
+    g_autoptr(Settings) settings = load("./train");
+    ASSERT_NUMBER(settings->subcommand, SUBCOMMAND_RUN);
+    ASSERT_TEXT(describe_hosts(settings->hosts, NULL), "localhost");
+    CU_ASSERT(!settings->hosts_given && !settings->rank_count && !settings->mpi_args);
+    ASSERT_NUMBER(settings->ranks_per_gpu, 1);
+    ASSERT_NUMBER(settings->ssh_timeout, 10);
+    ASSERT_NUMBER(settings->ssh_fanout, 64);
+    ASSERT_NUMBER(settings->start_timeout, 30);
+    ASSERT_NUMBER(settings->controller, CONTROLLER_AUTO);
+    ASSERT_TEXT(describe_list(settings->notices), "");
+}
+
+static void options_reach_their_fields(void)
+{
+    g_autoptr(Settings) settings = load(
+        "bench -np 3 -H a:4 -p 12345 --host-ssh-port 2222 --ssh-command 'ssh -F \"my config\"' "
+        "--ssh-timeout 2.5 --ssh-fanout 8 --start-timeout 60 --network-interfaces ib0,eth0 "
+        "--network-interface eth1 --network-interface ib0 --port-range 20000-20099 "
+        "--container-engine podman --workdir w --no-mpi --mpi-args='-x $A' --ranks-per-gpu 2 "
+        "--binding-args '-bind-to core' --withhold 'A*' --withhold B --no-torch-env --json - "
+        "--output-filename out -prefix-timestamp --dry-run --verbose --disable-cache -- -e 1G");
+    ASSERT_NUMBER(settings->subcommand, SUBCOMMAND_BENCH);
+    ASSERT_NUMBER(settings->rank_count, 3);
+    ASSERT_NUMBER(settings->ranks_per_gpu, 2);
+    ASSERT_NUMBER(settings->ssh_port, 12345);
+    ASSERT_NUMBER(settings->host_ssh_port, 2222);
+    ASSERT_TEXT(describe_words(settings->ssh_command), "ssh|-F|my config");
+    ASSERT_NUMBER(settings->ssh_timeout, 2.5);
+    ASSERT_NUMBER(settings->ssh_fanout, 8);
+    ASSERT_NUMBER(settings->start_timeout, 60);
+    ASSERT_TEXT(describe_list(settings->interfaces), "ib0|eth0|eth1");
+    CU_ASSERT(settings->port_range.first == 20000 && settings->port_range.last == 20099);
+    ASSERT_TEXT(settings->container_engine, "podman");
+    ASSERT_TEXT(settings->workdir, "w");
+    ASSERT_NUMBER(settings->controller, CONTROLLER_NONE);
+    ASSERT_TEXT(describe_words(settings->mpi_args), "-x|$A");
+    ASSERT_TEXT(describe_words(settings->binding_args), "-bind-to|core");
+    ASSERT_TEXT(describe_list(settings->withheld), "A*|B");
+    ASSERT_TEXT(settings->json_path, "-");
+    ASSERT_TEXT(settings->output_folder, "out");
+    CU_ASSERT(settings->hosts_given && settings->no_torch_env && settings->timestamps &&
+              settings->dry_run && settings->verbose);
+    ASSERT_TEXT(describe_words(settings->command), "-e|1G");
+}
+
+static void the_command_is_untouched(void)
+{
+    ASSERT_TEXT(command_of("-np 1 python -np 2 --help '' -- 'a b' :"),
+                "python|-np|2|--help||--|a b|:");
+    ASSERT_TEXT(command_of("run check"), "check");
+    ASSERT_TEXT(command_of("-- help"), "help");
+    ASSERT_TEXT(command_of("-H a -- b:1"), "b:1");
+    ASSERT_TEXT(command_of("check"), "");
+    ASSERT_TEXT(command_of("-cb"), "");
+    ASSERT_CONTAINS(notices_of("-H a bench"), "as a subcommand it must come first");
+}
+
+static void spellings(void)
+{
+    const char *same[] = {"-H a:2",      "-Ha:2",           "-H=a:2",
+                          "--hosts=a:2", "-H b -H a:2",     "-np 2 --hosts a:2",
+                          "-n 2 -H a:2", "--num-p=2 -H a:2"};
+    for (size_t i = 0; i < G_N_ELEMENTS(same); i++)
+        ASSERT_TEXT(hosts_of(test_keep(g_strconcat("hosts ", same[i], NULL))), "a:2");
+    g_autoptr(Settings) settings =
+        load("check -p22 --dry --mpi-args --oversubscribe --binding-args=");
+    CU_ASSERT(settings->ssh_port == 22 && settings->dry_run && !settings->binding_args);
+    ASSERT_TEXT(describe_words(settings->mpi_args), "--oversubscribe");
+}
+
+static void variables(void)
+{
+    g_setenv("HERE", "a b\n", TRUE);
+    ASSERT_TEXT(variables_of("check -x HERE -x A=1=2 -xB= -x C=1 -x C=2"),
+                "A=1=2 B= C=2 HERE=a b\n");
+    ASSERT_TEXT(notices_of("check -x NOT_HERE"),
+                "-x NOT_HERE does nothing: NOT_HERE is not set here");
+    ASSERT_TEXT(error_of("check -x 'A B=secret'"), "-x: 'A B' is not the name of a variable");
+}
+
+static void start_timeout_falls_back_to_the_environment(void)
+{
+    g_setenv("HOROVOD_START_TIMEOUT", "90", TRUE);
+    g_autoptr(Settings) zero = load("check --start-timeout 0");
+    g_autoptr(Settings) given = load("check --start-timeout 5");
+    ASSERT_NUMBER(zero->start_timeout, 90);
+    ASSERT_NUMBER(given->start_timeout, 5);
+    g_setenv("HOROVOD_START_TIMEOUT", "soon", TRUE);
+    ASSERT_CONTAINS(error_of("check"), "HOROVOD_START_TIMEOUT: 'soon' is not a number");
+}
+
+static void help_and_version_need_nothing_else(void)
+{
+    test_write_file("gpurun.ini", "nonsense");
+    g_autoptr(Settings) help = load("check -h --nonsense");
+    g_autoptr(Settings) version = load("-v");
+    CU_ASSERT(help->help && !help->version && help->subcommand == SUBCOMMAND_CHECK);
+    CU_ASSERT(version->version && !version->help);
+}
+
+static void mistakes(void)
+{
+    g_setenv("PATH", "/nonexistent", TRUE);
+    const char *cases[][2] = {
+        {"", "no command to run"},
+        {"run -np 2", "no command to run"},
+        {"help", "did you mean 'gpurun --help'?"},
+        {"version", "did you mean 'gpurun --version'?"},
+        {"chekc -H a", "did you mean 'gpurun check'?"},
+        {"links", "no 'gpurun links'"},
+        {"hosts myfile", "give the hosts with -H or --hostfile"},
+        {"-H qs2:4 qs3:8 python", "-H qs2:4,qs3:8"},
+        {"-H qs2:4, qs3:8 python", "-H qs2:4,qs3:8"},
+        {"--contianer c x", "did you mean --container?"},
+        {"--hostfiel h x", "did you mean --hostfile?"},
+        {"--np 2 x", "did you mean -np?"},
+        {"--dry_run x", "did you mean --dry-run?"},
+        {"-verbose x", "did you mean --verbose?"},
+        {"--zzz x", "'--zzz' is not an option; see gpurun --help"},
+        {"-mca pml ob1 x", "put it in --mpi-args"},
+        {"--host a x", "is ambiguous: it could be --hosts, --hostfile or"},
+        {"-np", "-np: needs a value"},
+        {"-H --verbose x", "-H: '--verbose' starts with '-'"},
+        {"--mpi-args --verbose x", "a value is needed"},
+        {"--verbose=1 x", "--verbose: takes no value"},
+        {"-np 0 x", "-np: '0' is not a whole number from 1"},
+        {"-np python x", "-np: 'python' is not a whole number"},
+        {"-p 65536 x", "from 1 to 65535"},
+        {"--ssh-timeout nan x", "is not a number"},
+        {"--port-range 9-1 x", "is not a range of ports"},
+        {"--port-range 9 x", "is not a range of ports"},
+        {"--container-engine lxc x", "is not one of docker, podman"},
+        {"--container=-it x", "is not the name of a container"},
+        {"--container '' x", "--container: the value is empty"},
+        {"--ssh-user=-oX x", "is not a user name"},
+        {"--mpi-args=\\\" x", "unclosed quote"},
+        {"-H a --hostfile h x", "--hostfile: not allowed with -H"},
+        {"--gloo --no-mpi x", "--no-mpi: not allowed with --gloo"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        ASSERT_CONTAINS(error_of(cases[i][0]), cases[i][1]);
+}
+
+TESTS(TEST(defaults), TEST(options_reach_their_fields), TEST(the_command_is_untouched),
+      TEST(spellings), TEST(variables), TEST(start_timeout_falls_back_to_the_environment),
+      TEST(help_and_version_need_nothing_else), TEST(mistakes));
