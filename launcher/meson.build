@@ -1,1 +1,3 @@
 subdir('settings')
+subdir('report')
+subdir('ssh')

@@ -1,0 +1,1 @@
+ssh_dep = declare_dependency(dependencies: report_dep)
