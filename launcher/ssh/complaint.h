@@ -1,0 +1,11 @@
+/* Reads what OpenSSH's client wrote to stderr. */
+#pragma once
+
+#include "launcher/ssh/fault.h"
+
+/* Why it ended without logging in. */
+void complaint_diagnose(const char *errors, const SshConfig *config, Fault *fault);
+/* NULL, or the note or warning about a host key that it saw for the first time. */
+Finding *complaint_new_host_key(const char *errors, const char *host, const SshConfig *config);
+/* The same text without its notices and carriage returns. */
+char *complaint_without_notices(const char *errors);

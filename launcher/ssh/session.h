@@ -1,0 +1,28 @@
+/* The steps of a libssh login over a connected socket, all under one deadline. */
+#pragma once
+
+#include "launcher/ssh/fault.h"
+#include "launcher/ssh/watchdog.h"
+
+#include <libssh/libssh.h>
+
+typedef struct {
+    ssh_session ssh;
+    ssh_channel channel;
+    int socket; /* libssh has a copy, which it closes when it likes */
+    Deadline deadline;
+    Watchdog *watchdog;
+} Session;
+
+/* Takes the socket. libssh will read no file of the user's. */
+Session *session_new(int socket, const char *user, Deadline deadline);
+bool session_handshake(Session *session, Fault *fault);
+bool session_execute(Session *session, const char *command, Fault *fault);
+/* Lifts the deadline. False if it had passed, and the connection is cut. */
+bool session_end_login(Session *session);
+void session_free(Session *session);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)
+
+/* "TYPE BASE64", or NULL. */
+char *session_host_key(const Session *session);
+char *public_key_text(ssh_key key);
