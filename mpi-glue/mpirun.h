@@ -23,8 +23,8 @@ typedef struct {
     const MpiHost *hosts; /* mpirun runs on the first */
     unsigned host_count;
     unsigned rank_count;
-    const char *subnets; /* the job's network as CIDRs, with commas */
-    const char *address; /* the first host's, on that network */
+    const char *subnets;            /* the job's network as CIDRs, with commas */
+    const char *address;            /* the first host's, on that network */
     unsigned first_port, last_port; /* 0, 0: any */
     char **mpi_args;                /* the user's, or NULL */
     char **binding_args;

@@ -35,7 +35,7 @@ typedef struct {
     const char *interfaces; /* this host's names for the job's network, with commas */
     const char *gpus;       /* the chosen ones, or NULL */
     unsigned ranks_per_gpu;
-    unsigned gpu_count;     /* that the host shows; 0 if it has none, or was not asked */
+    unsigned gpu_count; /* that the host shows; 0 if it has none, or was not asked */
     const char *master_address;
     unsigned master_port; /* 0: --no-torch-env */
     const char *store_address;

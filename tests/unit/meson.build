@@ -22,9 +22,12 @@ units = {
   'hostlist': [describe_dep],
   'hostset': [describe_dep],
   'inifile': [describe_dep],
+  'mpirun': [mpi_glue_dep],
   'options': [describe_dep],
   'placement': [hostfile_dep],
   'roster': [describe_dep],
+  'store': [mpi_glue_dep],
+  'variables': [mpi_glue_dep],
   'yamlfile': [describe_dep],
 }
 

@@ -1,0 +1,86 @@
+/* Open MPI 4, whose runtime is ORTE. */
+#include "mpi-glue/modules.h"
+#include "mpi-glue/open_mpi.h"
+
+static const McaDefault for_daemons[] = {
+    {"hwloc_base_binding_policy", MCA_BINDING, "none", "hwloc_base_bind_to_* hwloc_base_cpu_*",
+     OPEN_MPI_BINDING_OPTIONS},
+    {"rmaps_base_mapping_policy", MCA_BINDING, "slot",
+     "rmaps_base_schedule_policy rmaps_base_by* rmaps_ppr_*", OPEN_MPI_MAPPING_OPTIONS},
+    {"oob_tcp_if_include", MCA_INTERFACES, NULL, "oob_tcp_if_exclude"},
+    {"oob_tcp_dynamic_ipv4_ports", MCA_CONTROL_PORTS, NULL, "oob_tcp_static_ipv4_ports"},
+    {"oob_tcp_dynamic_ipv6_ports", MCA_CONTROL_PORTS, NULL, "oob_tcp_static_ipv6_ports"},
+    {"orte_tmpdir_base", MCA_JOB_FOLDER, NULL, "orte_*_tmpdir_base", "tmpdir"},
+    {"if_base_do_not_resolve", MCA_LAUNCH_TEXT, "1"},
+    {NULL},
+};
+
+static const McaDefault for_ranks[] = {
+    {"pml", MCA_TEXT, "ob1", "mtl"},
+    {"btl", MCA_TEXT, "self,vader,tcp"},
+    {"osc", MCA_TEXT, "^ucx,rdma"},
+    /* A waiting rank would otherwise spin on a core that another rank needs. */
+    {"mpi_yield_when_idle", MCA_TEXT, "1"},
+    {"btl_tcp_if_include", MCA_INTERFACES, NULL, "btl_tcp_if_exclude"},
+    {"btl_tcp_port_min_v4", MCA_FIRST_PORT},
+    {"btl_tcp_port_range_v4", MCA_PORT_COUNT},
+    {"btl_tcp_port_min_v6", MCA_FIRST_PORT},
+    {"btl_tcp_port_range_v6", MCA_PORT_COUNT},
+    /* Containers may not read each other's memory, and each try prints "Read -1". */
+    {"btl_vader_single_copy_mechanism", MCA_TEXT, "none"},
+    {"btl_vader_backing_directory", MCA_SHM_FOLDER},
+    {"osc_sm_backing_directory", MCA_SHM_FOLDER},
+    {NULL},
+};
+
+static const OpenMpi version = {
+    .daemon = "orted",
+    .launcher = "rsh",
+    .runtime = "orte",
+    .for_daemons = {&open_mpi_library, for_daemons},
+    .for_ranks = {&open_mpi_library, for_ranks},
+    .odd_host_names = "regx naive",
+};
+
+static bool recognises(const char *version_output)
+{
+    return open_mpi_has_version(version_output, 4);
+}
+
+static char **command(const MpiJob *job, const char *agent, char **program, GError **error)
+{
+    return open_mpi_command(&version, job, agent, program, error);
+}
+
+static char **standalone_command(const MpiJob *job, const MpiStandalone *standalone, GError **error)
+{
+    return open_mpi_standalone_command(&version, job, standalone, error);
+}
+
+static char **daemon_command(const MpiJob *job, char **agent_arguments, unsigned *host)
+{
+    return open_mpi_daemon_command(&version, job, agent_arguments, host);
+}
+
+static char **daemon_environment(const MpiJob *job, unsigned host, char **environment)
+{
+    return open_mpi_daemon_environment(&version, job, host, environment);
+}
+
+static char **rank_environment(const MpiJob *job, unsigned host, char **environment)
+{
+    return mca_set_defaults(&version.for_ranks, job, host, environment);
+}
+
+const Mpi mpi_open_mpi4 = {
+    .name = "Open MPI 4",
+    .family = MPI_FAMILY_OPEN_MPI,
+    .daemon = "orted",
+    .rank_variable = "OMPI_COMM_WORLD_RANK",
+    .recognises = recognises,
+    .command = command,
+    .standalone_command = standalone_command,
+    .daemon_command = daemon_command,
+    .daemon_environment = daemon_environment,
+    .rank_environment = rank_environment,
+};

@@ -1,0 +1,87 @@
+/* Open MPI 5, whose runtime is PRRTE. */
+#include "mpi-glue/modules.h"
+#include "mpi-glue/open_mpi.h"
+
+static const McaReader prrte = {"--prtemca", "PRTE_MCA_"};
+
+static const McaDefault for_daemons[] = {
+    {"hwloc_default_binding_policy", MCA_BINDING, "none", "hwloc_base_binding_policy bindto",
+     OPEN_MPI_BINDING_OPTIONS},
+    {"rmaps_default_mapping_policy", MCA_BINDING, "slot", "rmaps_base_mapping_policy mapby",
+     OPEN_MPI_MAPPING_OPTIONS},
+    {"prte_if_include", MCA_INTERFACES, NULL, "prte_if_exclude oob_tcp_if_*"},
+    {"oob_tcp_dynamic_ipv4_ports", MCA_CONTROL_PORTS, NULL, "*_ipv4_ports"},
+    {"oob_tcp_dynamic_ipv6_ports", MCA_CONTROL_PORTS, NULL, "*_ipv6_ports"},
+    {"prte_tmpdir_base", MCA_JOB_FOLDER, NULL, "*_tmpdir_base", "tmpdir"},
+    {NULL},
+};
+
+static const McaDefault for_ranks[] = {
+    {"pml", MCA_TEXT, "ob1", "mtl"},
+    {"btl", MCA_TEXT, "self,sm,tcp"},
+    {"osc", MCA_TEXT, "^ucx"},
+    /* A waiting rank would otherwise spin on a core that another rank needs. */
+    {"mpi_yield_when_idle", MCA_TEXT, "1"},
+    {"btl_tcp_if_include", MCA_INTERFACES, NULL, "btl_tcp_if_exclude"},
+    {"btl_tcp_port_min_v4", MCA_FIRST_PORT},
+    {"btl_tcp_port_range_v4", MCA_PORT_COUNT},
+    {"btl_tcp_port_min_v6", MCA_FIRST_PORT},
+    {"btl_tcp_port_range_v6", MCA_PORT_COUNT},
+    /* Containers may not read each other's memory. */
+    {"smsc", MCA_TEXT, "^cma"},
+    {"btl_sm_backing_directory", MCA_SHM_FOLDER, NULL, "btl_vader_backing_directory"},
+    {"osc_sm_backing_directory", MCA_SHM_FOLDER},
+    {"osc_rdma_backing_directory", MCA_SHM_FOLDER},
+    {NULL},
+};
+
+static const OpenMpi version = {
+    .daemon = "prted",
+    .launcher = "ssh",
+    .runtime = "prte",
+    .for_daemons = {&prrte, for_daemons},
+    .for_ranks = {&open_mpi_library, for_ranks},
+};
+
+static bool recognises(const char *version_output)
+{
+    return open_mpi_has_version(version_output, 5);
+}
+
+static char **command(const MpiJob *job, const char *agent, char **program, GError **error)
+{
+    return open_mpi_command(&version, job, agent, program, error);
+}
+
+static char **standalone_command(const MpiJob *job, const MpiStandalone *standalone, GError **error)
+{
+    return open_mpi_standalone_command(&version, job, standalone, error);
+}
+
+static char **daemon_command(const MpiJob *job, char **agent_arguments, unsigned *host)
+{
+    return open_mpi_daemon_command(&version, job, agent_arguments, host);
+}
+
+static char **daemon_environment(const MpiJob *job, unsigned host, char **environment)
+{
+    return open_mpi_daemon_environment(&version, job, host, environment);
+}
+
+static char **rank_environment(const MpiJob *job, unsigned host, char **environment)
+{
+    return mca_set_defaults(&version.for_ranks, job, host, environment);
+}
+
+const Mpi mpi_open_mpi5 = {
+    .name = "Open MPI 5",
+    .family = MPI_FAMILY_OPEN_MPI,
+    .daemon = "prted",
+    .rank_variable = "OMPI_COMM_WORLD_RANK",
+    .recognises = recognises,
+    .command = command,
+    .standalone_command = standalone_command,
+    .daemon_command = daemon_command,
+    .daemon_environment = daemon_environment,
+    .rank_environment = rank_environment,
+};
