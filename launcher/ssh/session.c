@@ -37,10 +37,25 @@ bool session_handshake(Session *session, Fault *fault)
     return true;
 }
 
+/* Until a command runs, sshd leaves Nagle's algorithm on, and its reply waits behind its list of
+ * host keys for our delayed ACK: 40 ms, half of the login. Sending undoes TCP_QUICKACK, so it has
+ * to be set between the request and the reply. */
+static bool open_channel(Session *session)
+{
+    ssh_set_blocking(session->ssh, 0);
+    int status = ssh_channel_open_session(session->channel);
+    ssh_set_blocking(session->ssh, 1);
+    if (status != SSH_AGAIN)
+        return status == SSH_OK;
+    ssh_blocking_flush(session->ssh, deadline_milliseconds(session->deadline));
+    setsockopt(session->socket, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
+    return ssh_channel_open_session(session->channel) == SSH_OK;
+}
+
 bool session_execute(Session *session, const char *command, Fault *fault)
 {
     session->channel = ssh_channel_new(session->ssh);
-    if (!session->channel || ssh_channel_open_session(session->channel) != SSH_OK ||
+    if (!session->channel || !open_channel(session) ||
         ssh_channel_request_exec(session->channel, command) != SSH_OK)
         return fault_set(fault, FAULT_SESSION, ssh_get_error(session->ssh));
     return true;
