@@ -1,0 +1,186 @@
+#include "mpi-glue/program.h"
+
+#include "mpi-glue/argv.h"
+
+#include <string.h>
+
+enum {
+    MAX_WORDS = 64,
+};
+
+/* These run a program that is among their arguments. Others, such as ldd or cp, only name one. */
+static const char wrappers[] =
+    "env nice ionice chrt nohup setsid stdbuf time timeout taskset numactl prlimit hwloc-bind "
+    "nsys ncu nvprof compute-sanitizer cuda-memcheck cuda-gdb gdb valgrind strace ltrace perf "
+    "py-spy";
+static const char wrapper_subcommands[] = "profile launch record stat";
+
+/* After these, env finds another program or other packages than the inspection did. */
+static const char changes_the_search[] =
+    "PATH=* PYTHON*PATH=* PYTHONHOME=* -i --ignore-environment -C* --chdir* -S*";
+
+static bool is_named(const char *word, const char *names)
+{
+    const char *slash = strrchr(word, '/');
+    return word_matches(slash ? slash + 1 : word, names);
+}
+
+typedef enum {
+    RUNS_FILE,
+    RUNS_MODULE,
+    RUNS_CODE,
+} PythonInput;
+
+/* The index of the word that says what Python runs; 0 if there is none, or it cannot be told. */
+static unsigned find_python_input(char **command, unsigned python, PythonInput *input)
+{
+    *input = RUNS_FILE;
+    for (unsigned i = python + 1; command[i]; i++) {
+        const char *word = command[i];
+        if (word[0] != '-' || *input != RUNS_FILE)
+            return i;
+        if (g_regex_match_simple("^-[a-zA-Z]*[EIsS]", word, G_REGEX_RAW, 0) && word[1] != 'W')
+            return 0; /* It would pass over some of the package folders. */
+        if (word_matches(word, "-W -X") && command[i + 1])
+            i++;
+        else if (g_regex_match_simple("^-[bBOuqv]*[mc]$", word, G_REGEX_RAW, 0))
+            *input = g_str_has_suffix(word, "m") ? RUNS_MODULE : RUNS_CODE;
+    }
+    return 0;
+}
+
+char **program_words_to_inspect(char **command)
+{
+    GPtrArray *words = argv_new();
+    for (unsigned i = 0; command[i] && i < MAX_WORDS; i++) {
+        argv_add(words, strchr(command[i], '=') ? "" : command[i], NULL);
+        if (is_named(command[i], "python*")) {
+            PythonInput input;
+            unsigned last = find_python_input(command, i, &input);
+            while (words->len < last)
+                argv_add(words, "", NULL);
+            if (last && input == RUNS_FILE)
+                argv_add(words, command[last], NULL);
+            if (last && input == RUNS_MODULE) {
+                g_autofree char *path = g_strdelimit(g_strdup(command[last]), ".", '/');
+                argv_add_printf(words, "%s.py", path);
+            }
+            break;
+        }
+        if (!is_named(command[0], wrappers))
+            break;
+    }
+    return argv_finish(words);
+}
+
+/* The values of one key for one word, a line each. NULL if there are none. */
+static char *values_of(char **lines, unsigned index, const char *key)
+{
+    g_autofree char *prefix = g_strdup_printf("%u %s ", index, key);
+    GString *values = g_string_new(NULL);
+    for (; *lines; lines++) {
+        if (g_str_has_prefix(*lines, prefix))
+            g_string_append_printf(values, "%s%s", values->len ? "\n" : "",
+                                   *lines + strlen(prefix));
+    }
+    return g_string_free(values, values->len == 0);
+}
+
+static bool any_line_matches(const char *text, const char *pattern)
+{
+    return text && g_regex_match_simple(pattern, text, G_REGEX_MULTILINE | G_REGEX_RAW, 0);
+}
+
+static MpiFamily family_of(const char *libraries)
+{
+    if (any_line_matches(libraries, "^libmpi(_cxx|_mpifh)?\\.so\\.[24]0$"))
+        return MPI_FAMILY_OPEN_MPI;
+    if (any_line_matches(libraries, "^libmpi(ch)?(cxx|fort)?\\.so\\.12$"))
+        return MPI_FAMILY_MPICH;
+    return MPI_FAMILY_NONE;
+}
+
+/* An indented import may be one that this run never reaches, as in a script that offers both
+ * Horovod and torch.distributed. */
+static bool imports_horovod(const char *source)
+{
+    return any_line_matches(source,
+                            "^([^\\s#'\"][^#'\"\\n]*; *)?(from|import) +([\\w.]+, *)*horovod\\b");
+}
+
+static char *python_source(char **command, char **lines, unsigned index)
+{
+    if (!is_named(command[index], "python*"))
+        return values_of(lines, index, "source");
+    PythonInput input;
+    unsigned script = find_python_input(command, index, &input);
+    if (!script)
+        return NULL;
+    return input == RUNS_CODE ? g_strdup(command[script]) : values_of(lines, script, "source");
+}
+
+static void judge(Program *program, char **command, char **lines, unsigned index)
+{
+    g_autofree char *needs = values_of(lines, index, "needs");
+    if (family_of(needs)) {
+        *program = (Program){PROGRAM_MPI, values_of(lines, index, "program"), family_of(needs)};
+        return;
+    }
+    g_autofree char *module = values_of(lines, index, "horovod");
+    g_autofree char *source = python_source(command, lines, index);
+    if (!module || !imports_horovod(source))
+        return;
+    g_autofree char *links = values_of(lines, index, "links");
+    g_autofree char *gloo = values_of(lines, index, "symbol");
+    /* Every Horovod has one or the other, so this one is for an MPI that we do not know. */
+    if (!family_of(links) && (!gloo || any_line_matches(links, "^libmpi")))
+        return;
+    g_autofree char *framework = g_path_get_dirname(module);
+    *program = (Program){PROGRAM_HOROVOD, g_path_get_dirname(framework), family_of(links), gloo};
+}
+
+Program *program_read(char **command, const char *inspection)
+{
+    Program *program = g_new0(Program, 1);
+    g_auto(GStrv) lines = g_strsplit(inspection, "\n", -1);
+    for (unsigned i = 0; command[i] && i < MAX_WORDS; i++) {
+        if (i > 0 && word_matches(command[i], changes_the_search))
+            break;
+        if (is_named(command[i], wrappers) ||
+            (i > 0 && word_matches(command[i], wrapper_subcommands)))
+            continue;
+        g_autofree char *path = values_of(lines, i, "program");
+        if (path) {
+            judge(program, command, lines, i);
+            break;
+        }
+    }
+    return program;
+}
+
+void program_free(Program *program)
+{
+    if (!program)
+        return;
+    g_free(program->path);
+    g_free(program);
+}
+
+/* Each MPI reads its variable in MPI_Init(), fails, and prints the value. */
+char **program_forbid_other_mpis(char **environment, MpiFamily starter)
+{
+    if (starter != MPI_FAMILY_OPEN_MPI)
+        environment = g_environ_setenv(environment, "OMPI_MCA_allocator",
+                                       "gpurun-needs-the-mpirun-of-Open-MPI-on-PATH", FALSE);
+    if (starter != MPI_FAMILY_MPICH)
+        environment = g_environ_setenv(environment, "MPIR_CVAR_COLL_SELECTION_TUNING_JSON_FILE",
+                                       "/gpurun-needs-the-mpirun-of-MPICH-on-PATH", FALSE);
+    return environment;
+}
+
+const char *mpi_family_name(MpiFamily family)
+{
+    return family == MPI_FAMILY_OPEN_MPI ? "Open MPI"
+           : family == MPI_FAMILY_MPICH  ? "MPICH"
+                                         : "no MPI";
+}

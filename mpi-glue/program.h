@@ -1,0 +1,33 @@
+/* What a command needs of MPI, judged from files alone: starting Python would take seconds. */
+#pragma once
+
+#include "mpi-glue/mpirun.h"
+
+typedef enum {
+    PROGRAM_OTHER, /* it needs no MPI, or hides that it does */
+    PROGRAM_MPI,
+    PROGRAM_HOROVOD, /* a Python script that is sure to import Horovod */
+} ProgramKind;
+
+typedef struct {
+    ProgramKind kind;
+    char *path;       /* of the MPI program or of Horovod's folder; else NULL */
+    MpiFamily family; /* NONE for a Horovod without MPI */
+    bool has_gloo;
+} Program;
+
+/* The arguments for `gpurun-node inspect`. */
+char **program_words_to_inspect(char **command);
+
+/* Takes what that printed. */
+Program *program_read(char **command, const char *inspection);
+
+void program_free(Program *program);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Program, program_free)
+
+/* For what cannot be seen from outside. Under the wrong mpirun or none, MPI_Init() succeeds and
+ * makes each rank a job of its own. This makes it fail in every family but the one that starts the
+ * ranks. Takes the environment. */
+char **program_forbid_other_mpis(char **environment, MpiFamily starter);
+
+const char *mpi_family_name(MpiFamily family);
