@@ -1,19 +1,30 @@
 #include "hostfile/placement.h"
 
-GArray *placement_fill(const unsigned *slots, unsigned host_count, unsigned rank_count)
+GArray *placement_seat(const unsigned *host_of_rank, unsigned rank_count, unsigned host_count)
 {
-    GArray *seats = g_array_sized_new(FALSE, FALSE, sizeof(Seat), rank_count);
+    g_autofree unsigned *ranks_on_host = g_new0(unsigned, host_count);
     g_autofree unsigned *hosts_with_local_rank = g_new0(unsigned, rank_count);
-    for (unsigned host = 0; host < host_count; host++) {
-        unsigned local_size = MIN(slots[host], rank_count - seats->len);
-        for (unsigned local_rank = 0; local_rank < local_size; local_rank++) {
-            Seat seat = {host, local_rank, local_size, hosts_with_local_rank[local_rank]++};
-            g_array_append_val(seats, seat);
-        }
+    GArray *seats = g_array_sized_new(FALSE, FALSE, sizeof(Seat), rank_count);
+    for (unsigned rank = 0; rank < rank_count; rank++) {
+        Seat seat = {.host = host_of_rank[rank], .local_rank = ranks_on_host[host_of_rank[rank]]++};
+        seat.cross_rank = hosts_with_local_rank[seat.local_rank]++;
+        g_array_append_val(seats, seat);
     }
-    for (unsigned rank = 0; rank < seats->len; rank++) {
+    for (unsigned rank = 0; rank < rank_count; rank++) {
         Seat *seat = &g_array_index(seats, Seat, rank);
+        seat->local_size = ranks_on_host[seat->host];
         seat->cross_size = hosts_with_local_rank[seat->local_rank];
     }
     return seats;
+}
+
+GArray *placement_fill(const unsigned *slots, unsigned host_count, unsigned rank_count)
+{
+    g_autofree unsigned *host_of_rank = g_new0(unsigned, rank_count);
+    unsigned rank = 0;
+    for (unsigned host = 0; host < host_count; host++) {
+        for (unsigned slot = 0; slot < slots[host] && rank < rank_count; slot++)
+            host_of_rank[rank++] = host;
+    }
+    return placement_seat(host_of_rank, rank, host_count);
 }

@@ -11,5 +11,8 @@ typedef struct {
     unsigned cross_size;
 } Seat;
 
+/* Returns a Seat for each rank, given the host that each is on. */
+GArray *placement_seat(const unsigned *host_of_rank, unsigned rank_count, unsigned host_count);
+
 /* Returns a Seat for each rank. The slots must add up to rank_count or more. */
 GArray *placement_fill(const unsigned *slots, unsigned host_count, unsigned rank_count);

@@ -1,3 +1,4 @@
 subdir('settings')
 subdir('report')
 subdir('ssh')
+subdir('node')

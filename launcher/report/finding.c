@@ -86,7 +86,7 @@ char *finding_message(const Finding *finding)
 {
     GString *message = g_string_new(NULL);
     const char *rest = finding->predicate;
-    if (finding->hosts->len > 0) {
+    if (finding->hosts->len > 0 && !finding->is_sentence) {
         g_autofree char *hosts = hostset_fold(finding->hosts);
         g_string_append_printf(message, "%s ", hosts);
     }

@@ -22,6 +22,7 @@ typedef struct {
     /* Follows the hosts' names. A leading "has", "is", "was" or "does" agrees with their number;
      * any other first word must suit one host and many. With no hosts, it is a sentence. */
     char *predicate;
+    bool is_sentence; /* the predicate names its hosts itself */
     char *detail; /* NULL, or more lines */
     char *fix;    /* NULL, or lines */
 } Finding;

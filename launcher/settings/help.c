@@ -15,6 +15,7 @@ static const char *const topic_titles[TOPIC_COUNT] = {
     [TOPIC_HOSTS] = "Hosts and GPUs",
     [TOPIC_SSH] = "Connections",
     [TOPIC_LAUNCH] = "Launch",
+    [TOPIC_STOPPING] = "Stopping and failing",
     [TOPIC_OUTPUT] = "Output and settings",
     [TOPIC_HOROVOD] = "Horovod's tuning",
 };
@@ -32,7 +33,7 @@ static const struct {
                         "horovodrun's command line. For example:\n"
                         "\n"
                         "  gpurun -H qs2:4,qs3:8 --container horovod_1 python train.py\n",
-                        CONNECTING_TOPICS | TOPIC_BIT(TOPIC_HOROVOD)},
+                        CONNECTING_TOPICS | TOPIC_BIT(TOPIC_STOPPING) | TOPIC_BIT(TOPIC_HOROVOD)},
     [SUBCOMMAND_CHECK] = {"Usage: gpurun check [OPTIONS] [[--] COMMAND [ARG...]]\n"
                           "\n"
                           "Checks the hosts, and with COMMAND the job, but launches nothing.\n"

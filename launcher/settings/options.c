@@ -1,5 +1,6 @@
 #include "launcher/settings/options.h"
 
+#include "hostfile/rankset.h"
 #include "launcher/settings/draft.h"
 #include "launcher/settings/value.h"
 
@@ -10,6 +11,7 @@
 
 enum {
     DAY_SECONDS = 24 * 60 * 60,
+    YEAR_SECONDS = 365 * DAY_SECONDS,
 };
 
 /* clang-format would give every member a line of its own. */
@@ -88,6 +90,23 @@ const Option options[] = {
      "do not set RANK, MASTER_ADDR and the like", SETTING(no_torch_env), .own = true},
     {{"--disable-cache"}, NULL, OPTION_IGNORED, TOPIC_HIDDEN, NULL},
 
+    {{"--grace"}, "SECONDS", OPTION_REAL, TOPIC_STOPPING,
+     "time for ranks to end once signalled (default: 30)", SETTING(grace), .max = YEAR_SECONDS,
+     .own = true},
+    {{"--host-timeout"}, "SECONDS", OPTION_REAL, TOPIC_STOPPING,
+     "stop if a host is silent this long (default: 300)", SETTING(host_timeout), .min = 1,
+     .max = YEAR_SECONDS, .own = true},
+    {{"--stall-timeout"}, "SECONDS", OPTION_REAL, TOPIC_STOPPING,
+     "stop if no rank prints for this long", SETTING(stall_timeout), .max = YEAR_SECONDS,
+     .own = true},
+    {{"--max-restarts"}, "N", OPTION_INTEGER, TOPIC_STOPPING,
+     "check and launch again after a failure", SETTING(max_restarts), .max = G_MAXINT,
+     .own = true},
+
+    {{"--no-tag-output"}, NULL, OPTION_SWITCH, TOPIC_OUTPUT,
+     "do not start each line with its rank", SETTING(no_tag_output), .own = true},
+    {{"--output-ranks"}, "RANKS", OPTION_TEXT, TOPIC_OUTPUT, "show only these ranks: 0 or 0,4-7",
+     SETTING(output_ranks), .check = rankset_check, .own = true},
     {{"--output-filename"}, "FOLDER", OPTION_PATH, TOPIC_OUTPUT,
      "also write each rank's output to files here", SETTING(output_folder)},
     {{"-prefix-timestamp", "--prefix-output-with-timestamp"}, NULL, OPTION_SWITCH, TOPIC_OUTPUT,

@@ -31,6 +31,7 @@ typedef enum {
     TOPIC_HOSTS,
     TOPIC_SSH,
     TOPIC_LAUNCH,
+    TOPIC_STOPPING,
     TOPIC_OUTPUT,
     TOPIC_HOROVOD,
     TOPIC_COUNT,

@@ -11,6 +11,8 @@ enum {
     DEFAULT_SSH_TIMEOUT = 10,
     DEFAULT_SSH_FANOUT = 64,
     DEFAULT_START_TIMEOUT = 30,
+    DEFAULT_GRACE = 30,
+    DEFAULT_HOST_TIMEOUT = 300,
 };
 
 static Draft draft_with_defaults(void)
@@ -22,6 +24,8 @@ static Draft draft_with_defaults(void)
         .ranks_per_gpu = 1,
         .ssh_timeout = DEFAULT_SSH_TIMEOUT,
         .ssh_fanout = DEFAULT_SSH_FANOUT,
+        .grace = DEFAULT_GRACE,
+        .host_timeout = DEFAULT_HOST_TIMEOUT,
         .interfaces = g_ptr_array_new_with_free_func(g_free),
         .variables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .withheld = g_ptr_array_new_with_free_func(g_free),
@@ -73,7 +77,7 @@ static bool default_start_timeout(Settings *settings, GError **error)
         !value_to_real(text, 0, G_MAXINT, &settings->start_timeout, error))
         return input_error_locate(error, variable, 0);
     if (settings->start_timeout == 0)
-        settings->start_timeout = DEFAULT_START_TIMEOUT;
+        settings->start_timeout = MAX(DEFAULT_START_TIMEOUT, settings->ssh_timeout);
     return true;
 }
 
@@ -117,6 +121,7 @@ void settings_free(Settings *settings)
     g_strfreev(settings->binding_args);
     g_hash_table_unref(settings->variables);
     g_ptr_array_unref(settings->withheld);
+    g_free(settings->output_ranks);
     g_free(settings->output_folder);
     g_free(settings->json_path);
     g_free(settings);

@@ -42,7 +42,7 @@ typedef struct {
     char **ssh_command;
     double ssh_timeout;   /* seconds; default 10 */
     unsigned ssh_fanout;  /* default 64 */
-    double start_timeout; /* seconds; default HOROVOD_START_TIMEOUT, else 30 */
+    double start_timeout; /* seconds; default HOROVOD_START_TIMEOUT, else 30 or ssh_timeout */
 
     GPtrArray *interfaces; /* names, in the order given */
     PortRange port_range;
@@ -56,6 +56,13 @@ typedef struct {
     GPtrArray *withheld;   /* glob patterns of names that are not forwarded */
     bool no_torch_env;
 
+    double grace;         /* seconds; default 30 */
+    double host_timeout;  /* seconds; default 300 */
+    double stall_timeout; /* seconds */
+    unsigned max_restarts;
+
+    bool no_tag_output;
+    char *output_ranks;  /* see rankset.h */
     char *output_folder; /* --output-filename */
     bool timestamps;
     char *json_path;

@@ -25,9 +25,13 @@ units = {
   'mpirun': [mpi_glue_dep],
   'options': [describe_dep],
   'placement': [hostfile_dep],
+  'program': [mpi_glue_dep],
   'roster': [describe_dep],
   'store': [mpi_glue_dep],
   'variables': [mpi_glue_dep],
+  'ssh_config': [ssh_dep],
+  'ssh_faults': [ssh_dep],
+  'ssh_knownhosts': [ssh_dep],
   'yamlfile': [describe_dep],
 }
 

@@ -1,0 +1,16 @@
+/* Starts gpurun-node through a shell on the far side, and copies it there first if need be. */
+#pragma once
+
+#include "launcher/link/stream.h"
+#include "launcher/settings/settings.h"
+
+/* `sh -c SCRIPT ...`, to run gpurun-node with the arguments. */
+char **bootstrap_argv(char **arguments);
+/* The same as one line, which any login shell reads alike. */
+char *bootstrap_command(char **arguments);
+
+/* Talks to that script until the node's own bytes are next on the stream. */
+bool bootstrap_converse(Stream *shell, const Settings *settings, GError **error);
+
+/* What a login, or the start of the helper after it, may take. */
+double bootstrap_timeout(const Settings *settings);

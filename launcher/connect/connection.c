@@ -1,0 +1,89 @@
+#include "launcher/connect/connection.h"
+
+#include "launcher/connect/bootstrap.h"
+#include "launcher/connect/reach.h"
+#include "launcher/connect/reconnect.h"
+#include "launcher/connect/sshd.h"
+#include "launcher/link/remote.h"
+
+enum {
+    QUIT_SECONDS = 10,
+};
+
+unsigned connection_ssh_port(const Connection *connection)
+{
+    const Settings *settings = connection->settings;
+    if (connection->host->port)
+        return connection->host->port;
+    return settings->host_ssh_port || connection->host->container ? settings->host_ssh_port
+                                                                  : settings->ssh_port;
+}
+
+bool connection_open(Connection *connection, GPtrArray *findings)
+{
+    Stream *stream = reach_host(connection, WORDS("host"), &connection->login, findings);
+    if (!stream)
+        return false;
+    Node *node = node_new(stream);
+    if (!node_wait_ready(node, deadline_after(bootstrap_timeout(connection->settings)))) {
+        reach_blame(connection->host, "the helper did not answer", connection->login, findings);
+        node_free(node);
+        return false;
+    }
+    connection->host_node = connection->job_node = node;
+    connection->venue = connection->login ? VENUE_HOST : VENUE_THIS_MACHINE;
+    return true;
+}
+
+const Node *connection_home(const Connection *connection)
+{
+    return connection->container_node ? connection->container_node : connection->host_node;
+}
+
+static void on_host_node_change(void *owner)
+{
+    Connection *connection = owner;
+    if (connection->host_node->state == NODE_DETACHED)
+        reconnect_start(connection);
+}
+
+void connection_keep_up(Connection *connection)
+{
+    Node *node = connection->host_node;
+    node->may_detach = connection->login != NULL;
+    node->on_change = on_host_node_change;
+    node->owner = connection;
+}
+
+/* A node sweeps up before its connection ends. */
+static bool quit(Node *node, Deadline deadline)
+{
+    if (!node)
+        return true;
+    if (node->state != NODE_READY)
+        return node->state == NODE_LOST;
+    node_tell(node, WIRE_QUIT, 0);
+    while (node->state == NODE_READY && task_wait(&node->change, deadline))
+        continue;
+    return node->state == NODE_LOST;
+}
+
+bool connection_close(Connection *connection)
+{
+    reconnect_abandon(connection);
+    bool answered = true;
+    if (connection->host_node) {
+        connection->host_node->may_detach = false;
+        Deadline deadline = deadline_after(QUIT_SECONDS);
+        /* The container's node goes first: the host's could only kill the engine's client. */
+        answered = connection->host_node->state != NODE_DETACHED &&
+                   quit(connection->container_node, deadline);
+        answered = quit(connection->host_node, deadline) && answered;
+    }
+    sshd_free(g_steal_pointer(&connection->sshd));
+    node_free(g_steal_pointer(&connection->container_node));
+    node_free(g_steal_pointer(&connection->host_node));
+    connection->job_node = NULL;
+    reach_hang_up(g_steal_pointer(&connection->login));
+    return answered;
+}

@@ -1,0 +1,39 @@
+/* The way to one host, and into its container if it has one. */
+#pragma once
+
+#include "launcher/link/node.h"
+#include "launcher/settings/settings.h"
+#include "launcher/ssh/login.h"
+#include "mpi-glue/variables.h"
+
+typedef struct JobSshd JobSshd;
+typedef struct Reconnection Reconnection;
+
+typedef struct {
+    const Settings *settings;
+    const Host *host;
+
+    Node *host_node;      /* reached over SSH, or a child of ours */
+    Node *container_node; /* reached through the engine's exec; NULL with no container */
+    JobSshd *sshd;        /* NULL unless a third node was reached through our sshd in there */
+    Node *job_node;       /* the innermost of them, which starts the job's processes */
+
+    Venue venue;
+    Login *login; /* NULL for this machine */
+    Reconnection *reconnection;
+} Connection;
+
+/* Starts the host's node. False if an error was added to the findings. */
+bool connection_open(Connection *connection, GPtrArray *findings);
+
+/* The node whose environment and folder are those of the image, or else of the login. */
+const Node *connection_home(const Connection *connection);
+
+/* From now on, a broken SSH connection is replaced by a new one. */
+void connection_keep_up(Connection *connection);
+
+/* Has each node end what it started, and waits a little. False if one did not answer. */
+bool connection_close(Connection *connection);
+
+/* The port of the host's own sshd; 0 if the ssh config is to say. */
+unsigned connection_ssh_port(const Connection *connection);

@@ -1,0 +1,82 @@
+#include "launcher/connect/container.h"
+
+#include "launcher/connect/bootstrap.h"
+#include "launcher/connect/engine.h"
+#include "launcher/connect/sshd.h"
+#include "launcher/link/remote.h"
+
+static bool we_are_in_a_container(void)
+{
+    return g_file_test("/.dockerenv", G_FILE_TEST_EXISTS) ||
+           g_file_test("/run/.containerenv", G_FILE_TEST_EXISTS);
+}
+
+/* Of the engines' answers, returns the one that came closest to the container. */
+static EngineAnswer ask_engines(const Connection *connection)
+{
+    const char *chosen = connection->settings->container_engine;
+    char **engines = chosen ? WORDS(chosen) : WORDS("docker", "podman");
+    Node *node = connection->host_node;
+    EngineAnswer best = {0};
+    for (char **engine = engines; *engine && best.outcome < ENGINE_RUNNING; engine++) {
+        g_autoptr(Stream) inspect = remote_run(
+            node, WORDS(*engine, "container", "inspect", "--format", ENGINE_FORMAT, connection->host->container),
+            node->environment);
+        stream_wait_end(inspect, deadline_after(connection->settings->start_timeout));
+        g_autofree char *trouble = stream_trouble(inspect);
+        EngineAnswer answer = engine_read(*engine, stream_status(inspect), inspect->output->str, trouble);
+        if (engine == engines || answer.outcome > best.outcome)
+            best = answer;
+    }
+    return best;
+}
+
+static Node *exec_node(const Connection *connection, const char *engine, GPtrArray *findings)
+{
+    const Host *host = connection->host;
+    g_auto(GStrv) shell = bootstrap_argv(WORDS("host"));
+    g_autoptr(GPtrArray) argv = g_ptr_array_new();
+    char **prefix = WORDS(engine, "exec", "--interactive", host->container);
+    for (char **word = prefix; *word; word++)
+        g_ptr_array_add(argv, *word);
+    for (char **word = shell; *word; word++)
+        g_ptr_array_add(argv, *word);
+    g_ptr_array_add(argv, NULL);
+
+    Node *outside = connection->host_node;
+    Stream *exec = node_spawn(outside, &(Spawn){(char **)argv->pdata, outside->environment, .flags = SPAWN_INPUT});
+    g_autoptr(GError) error = NULL;
+    Node *node = bootstrap_converse(exec, connection->settings, &error) ? node_new(exec) : NULL;
+    if (node && node_wait_ready(node, deadline_after(connection->settings->start_timeout)))
+        return node;
+
+    g_autofree char *trouble = stream_trouble(exec);
+    Finding *finding = findings_add(findings, SEVERITY_ERROR, "container.exec", host->name,
+                                    "could not start gpurun's helper in %s", host->container);
+    finding_explain(finding, "%s\n%s", error ? error->message : "the helper did not answer", trouble);
+    finding_advise(finding, "`%s exec %s /bin/sh -c true` must work there, and the container's "
+                   "/tmp or home must have room for a program", engine, host->container);
+    if (node)
+        node_free(node);
+    else
+        stream_close(exec);
+    return NULL;
+}
+
+bool container_enter(Connection *connection, bool is_worker, GPtrArray *findings)
+{
+    EngineAnswer answer = ask_engines(connection);
+    /* From inside the master container, this machine is that container. */
+    if (connection->venue == VENUE_THIS_MACHINE && answer.outcome <= ENGINE_DOWN &&
+        we_are_in_a_container())
+        return true;
+    bool alone = connection->settings->hosts->len == 1;
+    if (!engine_judge(&answer, connection->host, alone, findings))
+        return false;
+    connection->container_node = exec_node(connection, answer.engine, findings);
+    if (!connection->container_node)
+        return false;
+    connection->venue = VENUE_CONTAINER;
+    connection->job_node = connection->container_node;
+    return !is_worker || sshd_start(connection, answer.engine, findings);
+}

@@ -1,0 +1,90 @@
+#include "launcher/connect/reach.h"
+
+#include "launcher/connect/bootstrap.h"
+#include "launcher/link/shipment.h"
+#include "launcher/link/socket.h"
+#include "launcher/report/printable.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+static struct rlimit users_limit;
+
+void reach_raise_open_file_limit(void)
+{
+    getrlimit(RLIMIT_NOFILE, &users_limit);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){users_limit.rlim_max, users_limit.rlim_max});
+}
+
+static void prepare_local_node(void *data)
+{
+    (void)data;
+    /* Out of the terminal's reach: gpurun decides what becomes of a Ctrl-C. */
+    setsid();
+    setrlimit(RLIMIT_NOFILE, &users_limit);
+}
+
+static Stream *start_local_node(GError **error)
+{
+    int far;
+    g_autoptr(Stream) stream = socket_stream_pair(&far);
+    char *argv[] = {shipment_get(SHIPMENT_NODE, NULL)->path, "host", NULL};
+    bool started = g_spawn_async_with_fds(NULL, argv, NULL, G_SPAWN_DEFAULT, prepare_local_node,
+                                          NULL, NULL, far, far, -1, error);
+    close(far);
+    return started ? g_steal_pointer(&stream) : NULL;
+}
+
+void reach_blame(const Host *host, const char *cause, Login *login, GPtrArray *findings)
+{
+    g_autofree char *errors = login ? login_errors(login) : g_strdup("");
+    g_autofree char *tail = printable_tail(errors, 5);
+    Finding *finding = findings_add(findings, SEVERITY_ERROR, "host.helper", host->name,
+                                    "did not start gpurun's helper after the login");
+    finding_explain(finding, "%s\n%s", cause, tail);
+    finding_advise(finding, "`ssh " FINDING_HOST " sh -c true` must end at once and without error, "
+                            "and ~/.cache or /tmp must have room for a program");
+}
+
+void reach_hang_up(Login *login)
+{
+    if (!login)
+        return;
+    task_step_aside();
+    login_close(login);
+    task_step_back();
+}
+
+Stream *reach_host(const Connection *connection, char **arguments, Login **login,
+                   GPtrArray *findings)
+{
+    const Settings *settings = connection->settings;
+    const Host *host = connection->host;
+    g_autofree char *command = bootstrap_command(arguments);
+    LoginRequest request = {
+        .host = host->name,
+        .user = host->user,
+        .port = connection_ssh_port(connection),
+        .key = host->key,
+        .ssh_command = settings->ssh_command,
+        .timeout = bootstrap_timeout(settings),
+        .fanout = settings->ssh_fanout,
+        .may_be_local = !host->port && !connection->host_node,
+        .command = command,
+    };
+    *login = NULL;
+    task_step_aside();
+    LoginResult result = settings->hosts_given ? login_open(&request, login, findings) : LOGIN_LOCAL;
+    task_step_back();
+    if (result == LOGIN_FAILED)
+        return NULL;
+
+    g_autoptr(GError) error = NULL;
+    Stream *stream = *login ? socket_stream_new(login_take_socket(*login)) : start_local_node(&error);
+    if (stream && (!*login || bootstrap_converse(stream, settings, &error)))
+        return stream;
+    reach_blame(host, error->message, *login, findings);
+    stream_close(stream);
+    reach_hang_up(g_steal_pointer(login));
+    return NULL;
+}

@@ -1,0 +1,76 @@
+#include "launcher/connect/reconnect.h"
+
+#include "launcher/connect/reach.h"
+#include "launcher/link/remote.h"
+#include "launcher/output/console.h"
+
+struct Reconnection {
+    Connection *connection; /* NULL once abandoned, which may happen at any wait */
+};
+
+static bool is_needed(const Reconnection *self)
+{
+    return self->connection && self->connection->host_node->state == NODE_DETACHED;
+}
+
+/* The login worked, so a connection that ends unanswered means that the node is gone. */
+static void attach(Reconnection *self, Stream *stream)
+{
+    Node *node = self->connection->host_node;
+    const char *name = self->connection->host->name;
+    unsigned unanswered = ++node->unanswered_pings;
+    node_attach(node, stream);
+    node_tell(node, WIRE_PING, (unsigned long)(self->connection->settings->host_timeout * 1000));
+    while (self->connection && node->state == NODE_READY && node->unanswered_pings >= unanswered)
+        task_sleep(0.01);
+    if (!self->connection)
+        return;
+    if (node->unanswered_pings >= unanswered)
+        node_lose(node);
+    else
+        console_say("the SSH connection to %s broke and was made again; the job goes on", name);
+}
+
+static void try_once(Reconnection *self)
+{
+    g_autoptr(GPtrArray) findings = findings_new();
+    g_autofree char *folder = g_strdup(self->connection->host_node->job_folder);
+    Login *login = NULL;
+    Stream *stream = reach_host(self->connection, WORDS("attach", folder), &login, findings);
+    if (stream && is_needed(self)) {
+        Login *broken = self->connection->login;
+        self->connection->login = login;
+        attach(self, stream);
+        reach_hang_up(broken);
+        return;
+    }
+    stream_close(stream);
+    reach_hang_up(login);
+    if (is_needed(self))
+        task_sleep(1);
+}
+
+static void reconnect(void *data)
+{
+    g_autofree Reconnection *self = data;
+    while (is_needed(self))
+        try_once(self);
+    if (self->connection)
+        self->connection->reconnection = NULL;
+}
+
+void reconnect_start(Connection *connection)
+{
+    if (connection->reconnection)
+        return;
+    connection->reconnection = g_new(Reconnection, 1);
+    connection->reconnection->connection = connection;
+    task_start(reconnect, connection->reconnection);
+}
+
+void reconnect_abandon(Connection *connection)
+{
+    if (connection->reconnection)
+        connection->reconnection->connection = NULL;
+    connection->reconnection = NULL;
+}

@@ -1,0 +1,17 @@
+/* A program that is installed beside gpurun, and copied to the hosts. */
+#pragma once
+
+#include <glib.h>
+
+typedef struct {
+    char *path;
+    char *remote_name; /* has a hash of the contents, so that builds never mix */
+    char *bytes;
+    size_t length;
+} Shipment;
+
+/* Reads each program once, and keeps it. NULL if it is not installed. */
+const Shipment *shipment_get(const char *name, GError **error);
+
+#define SHIPMENT_NODE "gpurun-node"
+#define SHIPMENT_ALLREDUCE "gpurun-allreduce"

@@ -1,0 +1,155 @@
+#include "applets.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ifaddrs.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+static char kind_of(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return '-';
+    bool usable = access(path, X_OK) == 0;
+    if (S_ISDIR(status.st_mode))
+        return usable ? 'd' : '-';
+    return usable && S_ISREG(status.st_mode) ? 'x' : 'f';
+}
+
+int applet_stat(char **paths)
+{
+    for (; *paths; paths++) {
+        char kind = kind_of(*paths);
+        struct statvfs disk;
+        bool has_size = kind == 'd' && statvfs(*paths, &disk) == 0 && disk.f_blocks > 0;
+        printf("%c %lld\n", kind, has_size ? (long long)(disk.f_bavail * disk.f_frsize) : -1);
+    }
+    return EXIT_SUCCESS;
+}
+
+static size_t copy(int from, FILE *to)
+{
+    char chunk[1 << 16];
+    size_t total = 0;
+    for (ssize_t length; (length = read(from, chunk, sizeof chunk)) > 0;)
+        total += fwrite(chunk, 1, (size_t)length, to);
+    return total;
+}
+
+int applet_read(char **paths)
+{
+    for (; *paths; paths++) {
+        int file = open(*paths, O_RDONLY);
+        if (file >= 0) {
+            copy(file, stdout);
+            close(file);
+        }
+        putchar('\0');
+    }
+    return EXIT_SUCCESS;
+}
+
+int applet_write(char **arguments)
+{
+    if (!arguments[0] || !arguments[1])
+        return EXIT_FAILURE;
+    const char *path = arguments[0];
+    char draft[PATH_MAX];
+    snprintf(draft, sizeof draft, "%s.XXXXXX", path);
+    int descriptor = mkstemp(draft);
+    FILE *file = descriptor >= 0 ? fdopen(descriptor, "w") : NULL;
+    bool ok = file && copy(STDIN_FILENO, file) == strtoul(arguments[1], NULL, 10) &&
+              fchmod(descriptor, S_IRWXU) == 0;
+    ok = file && fclose(file) == 0 && ok;
+    /* In a shared home, replacing the file would pull it from under a host that is running it. */
+    ok = ok && (link(draft, path) == 0 || errno == EEXIST || rename(draft, path) == 0);
+    if (!ok)
+        perror(path);
+    unlink(draft);
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static void print_attribute(const char *device, const char *attribute)
+{
+    char path[PATH_MAX], value[128];
+    snprintf(path, sizeof path, "/sys/class/net/%s/%s", device, attribute);
+    FILE *file = fopen(path, "r");
+    printf(" %s", file && fscanf(file, "%127s", value) == 1 ? value : "-");
+    if (file)
+        fclose(file);
+}
+
+static bool has_entry(const char *device, const char *entry)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "/sys/class/net/%s/%s", device, entry);
+    return access(path, F_OK) == 0;
+}
+
+int applet_interfaces(char **arguments)
+{
+    (void)arguments;
+    struct ifaddrs *all;
+    if (getifaddrs(&all) != 0) {
+        perror("cannot list the network interfaces");
+        return EXIT_FAILURE;
+    }
+    for (const struct ifaddrs *each = all; each; each = each->ifa_next) {
+        char address[INET_ADDRSTRLEN] = "-", device[64];
+        int prefix = 0;
+        if (each->ifa_addr && each->ifa_addr->sa_family == AF_INET6)
+            continue;
+        if (each->ifa_addr && each->ifa_addr->sa_family == AF_INET) {
+            const struct sockaddr_in *own = (void *)each->ifa_addr, *mask = (void *)each->ifa_netmask;
+            inet_ntop(AF_INET, &own->sin_addr, address, sizeof address);
+            prefix = __builtin_popcount(mask->sin_addr.s_addr);
+        }
+        /* eth0:1 is a label for an address of eth0. */
+        snprintf(device, sizeof device, "%.*s", (int)strcspn(each->ifa_name, ":"), each->ifa_name);
+        printf("%s %s %d %u", device, address, prefix, each->ifa_flags);
+        print_attribute(device, "address");
+        print_attribute(device, "speed");
+        printf(" %s\n", has_entry(device, "bridge") ? "bridge" : "link");
+    }
+    freeifaddrs(all);
+    return EXIT_SUCCESS;
+}
+
+static void print_oom_kills(void)
+{
+    char line[256];
+    FILE *counters = fopen("/proc/vmstat", "r");
+    while (counters && fgets(line, sizeof line, counters)) {
+        if (strncmp(line, "oom_kill ", strlen("oom_kill ")) == 0)
+            fputs(line, stdout);
+    }
+    if (counters)
+        fclose(counters);
+    fflush(stdout);
+}
+
+int applet_witness(char **arguments)
+{
+    (void)arguments;
+    int log = open("/dev/kmsg", O_RDONLY | O_NONBLOCK);
+    if (log >= 0)
+        lseek(log, 0, SEEK_END);
+    print_oom_kills();
+    while (getchar() != EOF)
+        continue;
+    print_oom_kills();
+    /* EPIPE says that the oldest messages were overwritten; the rest can still be read. */
+    do {
+        errno = 0;
+        copy(log, stdout);
+    } while (errno == EPIPE);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,126 @@
+#include "inspect.h"
+
+#include "binary.h"
+#include "python.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    MAX_SCRIPT_BYTES = 256 << 10,
+    MAX_SOURCE_LINES = 64,
+    MAX_LINE = 256,
+};
+
+static bool can_run(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+static bool find_program(const char *word, char path[PATH_MAX])
+{
+    if (strchr(word, '/'))
+        return snprintf(path, PATH_MAX, "%s", word) < PATH_MAX && can_run(path);
+    for (const char *next = getenv("PATH"); next;) {
+        int length = (int)strcspn(next, ":");
+        snprintf(path, PATH_MAX, "%.*s/%s", length ? length : 1, length ? next : ".", word);
+        if (can_run(path))
+            return true;
+        next = next[length] ? next + length + 1 : NULL;
+    }
+    return false;
+}
+
+static void print_horovod(unsigned index, const char *path)
+{
+    if (strncmp(strrchr(path, '/') + 1, "python", strlen("python")) != 0)
+        return;
+    glob_t modules;
+    if (!python_find_files(path, "horovod/*/mpi_lib*.so", &modules))
+        return;
+    char prefix[32];
+    snprintf(prefix, sizeof prefix, "%u links", index);
+    /* One build makes the modules of all frameworks, with the same MPI and Gloo. */
+    Mapping module;
+    if (mapping_open(&module, modules.gl_pathv[0])) {
+        printf("%u horovod %s\n", index, modules.gl_pathv[0]);
+        binary_print_libraries(&module, prefix);
+        if (binary_has_symbol(&module, "GlooContext"))
+            printf("%u symbol GlooContext\n", index);
+        mapping_close(&module);
+    }
+    globfree(&modules);
+}
+
+/* Copies the start of the line at this offset, and returns where the next line starts. */
+static size_t read_line(const Mapping *file, size_t offset, char line[MAX_LINE])
+{
+    const char *start = file->bytes + offset;
+    size_t rest = (file->length < MAX_SCRIPT_BYTES ? file->length : MAX_SCRIPT_BYTES) - offset;
+    const char *end = memchr(start, '\n', rest);
+    size_t length = end ? (size_t)(end - start) : rest;
+    snprintf(line, MAX_LINE, "%.*s", (int)length, start);
+    return offset + length + 1;
+}
+
+static void print_source(unsigned index, const Mapping *file)
+{
+    char line[MAX_LINE];
+    unsigned count = 0;
+    for (size_t at = 0; at < file->length && at < MAX_SCRIPT_BYTES && count < MAX_SOURCE_LINES;) {
+        at = read_line(file, at, line);
+        if (strstr(line, "horovod")) {
+            printf("%u source %s\n", index, line);
+            count++;
+        }
+    }
+}
+
+static void follow_shebang(unsigned index, const Mapping *file)
+{
+    char line[MAX_LINE], path[PATH_MAX], *rest;
+    read_line(file, 0, line);
+    const char *word = strncmp(line, "#!", 2) == 0 ? strtok_r(line + 2, " \t\r", &rest) : NULL;
+    while (word && (strcmp(word, "/usr/bin/env") == 0 || *word == '-'))
+        word = strtok_r(NULL, " \t\r", &rest);
+    if (word && find_program(word, path))
+        print_horovod(index, path);
+}
+
+static void inspect_program(unsigned index, const char *path)
+{
+    printf("%u program %s\n", index, path);
+    Mapping file;
+    if (!mapping_open(&file, path))
+        return;
+    if (binary_is_elf(&file)) {
+        char prefix[32];
+        snprintf(prefix, sizeof prefix, "%u needs", index);
+        binary_print_libraries(&file, prefix);
+        print_horovod(index, path);
+    } else {
+        follow_shebang(index, &file);
+        print_source(index, &file);
+    }
+    mapping_close(&file);
+}
+
+int applet_inspect(char **words)
+{
+    for (unsigned index = 0; words[index]; index++) {
+        char path[PATH_MAX];
+        Mapping file;
+        if (find_program(words[index], path)) {
+            inspect_program(index, path);
+        } else if (mapping_open(&file, words[index])) {
+            print_source(index, &file);
+            mapping_close(&file);
+        }
+    }
+    return EXIT_SUCCESS;
+}

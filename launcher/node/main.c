@@ -1,0 +1,29 @@
+/* gpurun-node: gpurun's helper on each host. It collects and obeys; the launcher judges. */
+#include "applets.h"
+#include "roles.h"
+#include "wire.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const struct {
+    const char *name;
+    int (*run)(char **arguments);
+} commands[] = {
+    {"host", role_host},     {"attach", role_attach},           {"rank", role_rank},
+    {"stat", applet_stat},   {"interfaces", applet_interfaces}, {"read", applet_read},
+    {"write", applet_write}, {"witness", applet_witness},
+};
+
+int main(int argc, char **argv)
+{
+    /* Hydra takes a path for its agent but no arguments, so the name must say it. */
+    if (argc > 0 && strcmp(basename(argv[0]), NODE_AGENT) == 0)
+        return role_agent(argv + 1);
+    for (size_t i = 0; argc > 1 && i < sizeof commands / sizeof *commands; i++) {
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return commands[i].run(argv + 2);
+    }
+    fputs("gpurun-node is started by gpurun, and is of no use by itself\n", stderr);
+    return 2;
+}

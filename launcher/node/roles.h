@@ -1,0 +1,14 @@
+/* The long-lived things that gpurun-node can be. Each returns its exit status. */
+#pragma once
+
+/* host [JOB_PARENT SHM_PARENT]: serves the launcher on stdin and stdout. */
+int role_host(char **arguments);
+
+/* attach JOB_FOLDER: joins stdin and stdout to a host node that has lost its connection. */
+int role_attach(char **arguments);
+
+/* Run by mpirun in place of ssh. */
+int role_agent(char **arguments);
+
+/* Run by mpirun in place of the user's program. */
+int role_rank(char **arguments);

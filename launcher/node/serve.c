@@ -1,0 +1,145 @@
+#include "serve.h"
+
+#include "sockets.h"
+#include "spawn.h"
+#include "streams.h"
+#include "sweep.h"
+#include "uplink.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+typedef struct {
+    Uplink uplink;
+    Streams streams;
+    int signals, release;
+    bool sweeping, done;
+    int status;
+} Server;
+
+static void say_hello(Wire *wire, const Service *service)
+{
+    char program[PATH_MAX] = "", folder[PATH_MAX];
+    if (readlink("/proc/self/exe", program, sizeof program - 1) < 0)
+        program[0] = '\0';
+    Buffer fields = {0};
+    buffer_append_field(&fields, program);
+    buffer_append_field(&fields, service->folders ? service->folders->job : "");
+    buffer_append_field(&fields, service->folders ? service->folders->shm : "");
+    buffer_append_field(&fields, getcwd(folder, sizeof folder) ? folder : "/");
+    buffer_append_number(&fields, spawn_raise_open_file_limit());
+    size_t count = 0;
+    while (service->arguments[count])
+        count++;
+    buffer_append_number(&fields, count);
+    for (char **argument = service->arguments; *argument; argument++)
+        buffer_append_field(&fields, *argument);
+    for (char **variable = environ; *variable; variable++)
+        buffer_append_field(&fields, *variable);
+    wire_send(wire, WIRE_HELLO, 0, fields.bytes, fields.length);
+    buffer_clear(&fields);
+}
+
+static int open_signals(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    sigset_t handled;
+    sigemptyset(&handled);
+    sigaddset(&handled, SIGCHLD);
+    sigaddset(&handled, SIGINT);
+    sigaddset(&handled, SIGTERM);
+    sigprocmask(SIG_SETMASK, &handled, NULL);
+    return signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+static void handle_signals(void *owner)
+{
+    Server *server = owner;
+    struct signalfd_siginfo received;
+    while (read(server->signals, &received, sizeof received) > 0)
+        server->done = server->done || received.ssi_signo != SIGCHLD;
+    int status;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+        streams_child_exited(&server->streams, pid, status);
+    if (server->sweeping)
+        sweep_kill_children();
+}
+
+static void release(Server *server, unsigned char status)
+{
+    if (server->release < 0) {
+        server->status = status;
+        server->done = true;
+    } else if (write(server->release, &status, 1) < 0) {
+        return; /* mpirun has already killed the process that was waiting */
+    }
+}
+
+static void obey(Server *server, Frame *frame)
+{
+    Uplink *uplink = &server->uplink;
+    switch (frame->type) {
+    case WIRE_PING:
+        uplink->patience_ms = (long long)frame_number(frame);
+        wire_send(&uplink->wire, WIRE_PONG, 0, NULL, 0);
+        break;
+    case WIRE_LIFELINE:
+        uplink_add_lifeline(uplink, streams_take_connection(&server->streams, frame->stream));
+        break;
+    case WIRE_RELEASE:
+        release(server, (unsigned char)frame_number(frame));
+        break;
+    case WIRE_SWEEP:
+        server->sweeping = true;
+        sweep_kill_children();
+        break;
+    case WIRE_QUIT:
+        server->done = true;
+        break;
+    default:
+        streams_obey(&server->streams, frame);
+    }
+}
+
+static void obey_frames(Server *server)
+{
+    Frame frame;
+    WireResult result;
+    while ((result = wire_receive(&server->uplink.wire, &frame)) == WIRE_RECEIVED)
+        obey(server, &frame);
+    server->done = server->done || result == WIRE_MALFORMED;
+}
+
+int serve(const Service *service)
+{
+    const Folders *folders = service->folders;
+    Server server = {.signals = open_signals(), .release = service->release, .status = EXIT_FAILURE};
+    server.streams.wire = &server.uplink.wire;
+    sweep_adopt_orphans();
+    uplink_open(&server.uplink, service->input, service->output,
+                folders ? socket_listen_local(folders->job, UPLINK_SOCKET) : -1);
+    say_hello(&server.uplink.wire, service);
+    if (folders)
+        streams_add_listener(&server.streams, WIRE_CALLERS,
+                             socket_listen_local(folders->job, NODE_CALLERS_SOCKET));
+
+    Watchlist list = {0};
+    while (!server.done && !uplink_is_abandoned(&server.uplink)) {
+        streams_watch(&server.streams, &list);
+        watchlist_add(&list, server.signals, POLLIN, handle_signals, &server);
+        watchlist_run(&list, uplink_watch(&server.uplink, &list));
+        obey_frames(&server);
+    }
+    watchlist_clear(&list);
+    streams_clear(&server.streams);
+    sweep_descendants();
+    if (folders)
+        folders_remove(folders);
+    uplink_close(&server.uplink);
+    return server.status;
+}

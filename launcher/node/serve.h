@@ -1,0 +1,14 @@
+/* Obeys the launcher until it says to quit or is gone, then ends every descendant. */
+#pragma once
+
+#include "folders.h"
+
+typedef struct {
+    int input, output;      /* to the launcher */
+    char **arguments;       /* for the launcher to see */
+    const Folders *folders; /* NULL for an agent or a rank, which takes no callers */
+    int release;            /* takes the status for mpirun to see; -1 if it is our own */
+} Service;
+
+/* Returns the exit status. */
+int serve(const Service *service);

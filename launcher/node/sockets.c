@@ -1,0 +1,119 @@
+#include "sockets.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <time.h>
+#include <unistd.h>
+
+static int keep_if(bool ok, int descriptor)
+{
+    if (ok)
+        return descriptor;
+    int failure = errno;
+    close(descriptor);
+    errno = failure;
+    return -1;
+}
+
+static int open_tcp(const char *address, unsigned port, struct sockaddr_in *endpoint)
+{
+    *endpoint = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons((uint16_t)port)};
+    if (inet_pton(AF_INET, address, &endpoint->sin_addr) != 1) {
+        errno = EINVAL;
+        return -1;
+    }
+    int descriptor = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int on = 1;
+    if (descriptor >= 0) {
+        setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+        setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    }
+    return descriptor;
+}
+
+static int listen_on(const char *address, unsigned wanted, unsigned *port)
+{
+    struct sockaddr_in endpoint;
+    socklen_t size = sizeof endpoint;
+    int descriptor = open_tcp(address, wanted, &endpoint);
+    if (descriptor < 0)
+        return -1;
+    bool ok = bind(descriptor, (struct sockaddr *)&endpoint, size) == 0 &&
+              listen(descriptor, SOMAXCONN) == 0 &&
+              getsockname(descriptor, (struct sockaddr *)&endpoint, &size) == 0;
+    *port = ntohs(endpoint.sin_port);
+    return keep_if(ok, descriptor);
+}
+
+int socket_listen(const char *address, unsigned first, unsigned last, unsigned *port)
+{
+    /* MPI takes ports from the bottom up, so we start in the top half; and at random, because a
+     * port may be closed again for a rank to use, while another job is looking for one. */
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    unsigned count = last - first + 1;
+    unsigned start = (unsigned)(now.tv_nsec / 1000) % ((count + 1) / 2);
+    for (unsigned tried = 1;; tried++) {
+        int descriptor = listen_on(address, last - (start + tried - 1) % count, port);
+        if (descriptor >= 0 || errno != EADDRINUSE || tried == count)
+            return descriptor;
+    }
+}
+
+int socket_start_connect(const char *address, unsigned port)
+{
+    struct sockaddr_in endpoint;
+    int descriptor = open_tcp(address, port, &endpoint);
+    if (descriptor < 0)
+        return -1;
+    int result = connect(descriptor, (struct sockaddr *)&endpoint, sizeof endpoint);
+    return keep_if(result == 0 || errno == EINPROGRESS, descriptor);
+}
+
+int socket_accept(int listener, char peer[INET_ADDRSTRLEN])
+{
+    struct sockaddr_in endpoint = {0};
+    socklen_t size = sizeof endpoint;
+    int descriptor = accept4(listener, (struct sockaddr *)&endpoint, &size, SOCK_CLOEXEC);
+    peer[0] = '\0';
+    if (descriptor >= 0 && endpoint.sin_family == AF_INET)
+        inet_ntop(AF_INET, &endpoint.sin_addr, peer, INET_ADDRSTRLEN);
+    return descriptor;
+}
+
+static int open_local(const char *folder, const char *name, struct sockaddr_un *endpoint)
+{
+    *endpoint = (struct sockaddr_un){.sun_family = AF_UNIX};
+    int length = snprintf(endpoint->sun_path, sizeof endpoint->sun_path, "%s/%s", folder, name);
+    if ((size_t)length >= sizeof endpoint->sun_path) {
+        errno = ENAMETOOLONG;
+        return -1;
+    }
+    return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+}
+
+int socket_listen_local(const char *folder, const char *name)
+{
+    struct sockaddr_un endpoint;
+    int descriptor = open_local(folder, name, &endpoint);
+    if (descriptor < 0)
+        return -1;
+    return keep_if(bind(descriptor, (struct sockaddr *)&endpoint, sizeof endpoint) == 0 &&
+                       listen(descriptor, SOMAXCONN) == 0,
+                   descriptor);
+}
+
+int socket_connect_local(const char *folder, const char *name)
+{
+    struct sockaddr_un endpoint;
+    int descriptor = open_local(folder, name, &endpoint);
+    if (descriptor < 0)
+        return -1;
+    return keep_if(connect(descriptor, (struct sockaddr *)&endpoint, sizeof endpoint) == 0,
+                   descriptor);
+}

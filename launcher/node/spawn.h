@@ -1,0 +1,18 @@
+/* Starts a process for the launcher. */
+#pragma once
+
+#include "wire.h"
+
+#include <sys/types.h>
+
+typedef struct {
+    pid_t pid;                 /* leads a session of its own, and dies with this process */
+    int input, output, errors; /* our ends; input is -1 unless asked for */
+} Child;
+
+/* Reads a WIRE_SPAWN frame. A program that cannot be run says so on its stderr and exits as it
+ * would under a shell; false, with errno, is for lack of resources. */
+bool spawn_child(Frame *request, Child *child);
+
+/* Raises this process's own limit, and returns the one that it was started with. */
+unsigned long spawn_raise_open_file_limit(void);

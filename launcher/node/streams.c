@@ -1,0 +1,304 @@
+#include "streams.h"
+
+#include "sockets.h"
+#include "spawn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+struct Stream {
+    Stream *next;
+    Streams *streams;
+    uint32_t id;
+    pid_t pid; /* 0 for a socket, and once the process has been reaped */
+    int input, output, errors;
+    int listener, connecting;
+    int failure;
+    size_t credit;
+    Buffer unwritten;
+    size_t written_since_credit;
+    bool input_ended;
+    bool forgotten;
+};
+
+static Stream *add_stream(Streams *streams, uint32_t id)
+{
+    Stream *stream = must_have(malloc(sizeof *stream));
+    *stream = (Stream){streams->first, streams, id, .input = -1, .output = -1, .errors = -1,
+                       .listener = -1, .connecting = -1, .credit = WIRE_WINDOW};
+    streams->first = stream;
+    return stream;
+}
+
+static Stream *find_stream(const Streams *streams, uint32_t id)
+{
+    Stream *stream = streams->first;
+    while (stream && (stream->id != id || stream->forgotten))
+        stream = stream->next;
+    return stream;
+}
+
+/* It stays in the list until the next turn, because the watchlist may still name it. */
+static void forget(Stream *stream)
+{
+    descriptor_close(&stream->input);
+    descriptor_close(&stream->output);
+    descriptor_close(&stream->errors);
+    descriptor_close(&stream->listener);
+    descriptor_close(&stream->connecting);
+    buffer_clear(&stream->unwritten);
+    stream->forgotten = true;
+}
+
+static void use_connection(Stream *stream, int connection)
+{
+    descriptor_unblock(connection);
+    stream->output = connection;
+    stream->input = fcntl(connection, F_DUPFD_CLOEXEC, 0);
+}
+
+static void send_number(const Stream *stream, WireType type, unsigned long number)
+{
+    wire_send_number(stream->streams->wire, type, stream->id, number);
+}
+
+static void open_process(Stream *stream, Frame *request)
+{
+    Child child;
+    bool started = spawn_child(request, &child);
+    stream->failure = started ? 0 : errno;
+    descriptor_unblock(stream->input = child.input);
+    descriptor_unblock(stream->output = child.output);
+    descriptor_unblock(stream->errors = child.errors);
+    if (started)
+        send_number(stream, WIRE_OPENED, (unsigned long)(stream->pid = child.pid));
+}
+
+static void open_listener(Stream *stream, Frame *request)
+{
+    const char *address = frame_field(request);
+    unsigned first = frame_number(request);
+    unsigned last = frame_number(request);
+    unsigned port = 0;
+    stream->listener = socket_listen(address, first, last, &port);
+    if (stream->listener < 0)
+        stream->failure = errno;
+    else
+        send_number(stream, WIRE_OPENED, port);
+}
+
+static void open_connection(Stream *stream, Frame *request)
+{
+    const char *address = frame_field(request);
+    stream->connecting = socket_start_connect(address, frame_number(request));
+    if (stream->connecting < 0)
+        stream->failure = errno;
+}
+
+static void finish_connecting(void *owner)
+{
+    Stream *stream = owner;
+    socklen_t size = sizeof stream->failure;
+    if (getsockopt(stream->connecting, SOL_SOCKET, SO_ERROR, &stream->failure, &size) != 0 ||
+        stream->failure)
+        return;
+    use_connection(stream, stream->connecting);
+    stream->connecting = -1;
+    send_number(stream, WIRE_OPENED, 0);
+}
+
+static void accept_connection(void *owner)
+{
+    const Stream *listener = owner;
+    Streams *streams = listener->streams;
+    char peer[INET_ADDRSTRLEN];
+    int connection = socket_accept(listener->listener, peer);
+    if (connection < 0)
+        return;
+    Stream *stream = add_stream(streams, WIRE_FIRST_ACCEPTED + streams->accepted_count++);
+    use_connection(stream, connection);
+    Buffer fields = {0};
+    buffer_append_number(&fields, listener->id);
+    buffer_append_field(&fields, peer);
+    wire_send(streams->wire, WIRE_ACCEPTED, stream->id, fields.bytes, fields.length);
+    buffer_clear(&fields);
+}
+
+static void forward(Stream *stream, int *descriptor, WireType type)
+{
+    char chunk[WIRE_CHUNK];
+    size_t most = stream->credit < sizeof chunk ? stream->credit : sizeof chunk;
+    if (most == 0 || *descriptor < 0)
+        return;
+    ssize_t length = read(*descriptor, chunk, most);
+    if (length > 0) {
+        stream->credit -= (size_t)length;
+        wire_send(stream->streams->wire, type, stream->id, chunk, (size_t)length);
+    } else if (length == 0 || errno != EAGAIN) {
+        descriptor_close(descriptor);
+    }
+}
+
+static void forward_output(void *owner)
+{
+    forward(owner, &((Stream *)owner)->output, WIRE_DATA);
+}
+
+static void forward_errors(void *owner)
+{
+    forward(owner, &((Stream *)owner)->errors, WIRE_ERRORS);
+}
+
+static void write_input(void *owner)
+{
+    Stream *stream = owner;
+    Buffer *unwritten = &stream->unwritten;
+    if (stream->input < 0)
+        return;
+    ssize_t length = unwritten->length ? write(stream->input, unwritten->bytes, unwritten->length) : 0;
+    if (length < 0) {
+        if (errno != EAGAIN)
+            descriptor_close(&stream->input);
+        return;
+    }
+    buffer_drop(unwritten, (size_t)length);
+    stream->written_since_credit += (size_t)length;
+    if (stream->written_since_credit >= WIRE_CHUNK) {
+        send_number(stream, WIRE_CREDIT, stream->written_since_credit);
+        stream->written_since_credit = 0;
+    }
+    if (stream->input_ended && unwritten->length == 0) {
+        shutdown(stream->input, SHUT_WR);
+        descriptor_close(&stream->input);
+    }
+}
+
+static void signal_group(const Stream *stream, int number)
+{
+    /* A process that has only just been forked does not lead its group yet. */
+    if (stream->pid > 0 && kill(-stream->pid, number) != 0)
+        kill(stream->pid, number);
+}
+
+static void obey(Stream *stream, Frame *frame)
+{
+    switch (frame->type) {
+    case WIRE_SPAWN:
+        open_process(stream, frame);
+        break;
+    case WIRE_LISTEN:
+        open_listener(stream, frame);
+        break;
+    case WIRE_CONNECT:
+        open_connection(stream, frame);
+        break;
+    case WIRE_DATA:
+        if (stream->input >= 0 || stream->connecting >= 0)
+            buffer_append(&stream->unwritten, frame->payload, frame->length);
+        write_input(stream);
+        break;
+    case WIRE_END_INPUT:
+        stream->input_ended = true;
+        write_input(stream);
+        break;
+    case WIRE_CREDIT:
+        stream->credit += frame_number(frame);
+        break;
+    case WIRE_SIGNAL:
+        signal_group(stream, (int)frame_number(frame));
+        break;
+    case WIRE_CLOSE:
+        signal_group(stream, SIGKILL);
+        forget(stream);
+        break;
+    default:
+        break;
+    }
+}
+
+void streams_obey(Streams *streams, Frame *frame)
+{
+    bool opens = frame->type <= WIRE_CONNECT;
+    Stream *stream = opens ? add_stream(streams, frame->stream) : find_stream(streams, frame->stream);
+    if (stream)
+        obey(stream, frame);
+}
+
+void streams_add_listener(Streams *streams, uint32_t id, int listener)
+{
+    descriptor_unblock(listener);
+    add_stream(streams, id)->listener = listener;
+}
+
+void streams_child_exited(Streams *streams, pid_t pid, int status)
+{
+    for (Stream *stream = streams->first; stream; stream = stream->next) {
+        if (stream->pid != pid || stream->forgotten)
+            continue;
+        stream->pid = 0;
+        /* Its last words go first, as they tell a cause from a consequence. */
+        forward_errors(stream);
+        send_number(stream, WIRE_EXITED, (unsigned long)status);
+    }
+}
+
+static bool is_over(const Stream *stream)
+{
+    return stream->failure || (stream->pid == 0 && stream->output < 0 && stream->errors < 0 &&
+                               stream->listener < 0 && stream->connecting < 0);
+}
+
+static void watch(Stream *stream, Watchlist *list)
+{
+    watchlist_add(list, stream->listener, POLLIN, accept_connection, stream);
+    watchlist_add(list, stream->connecting, POLLOUT, finish_connecting, stream);
+    if (stream->unwritten.length > 0)
+        watchlist_add(list, stream->input, POLLOUT, write_input, stream);
+    if (stream->credit > 0) {
+        watchlist_add(list, stream->errors, POLLIN, forward_errors, stream);
+        watchlist_add(list, stream->output, POLLIN, forward_output, stream);
+    }
+}
+
+void streams_watch(Streams *streams, Watchlist *list)
+{
+    for (Stream **link = &streams->first; *link;) {
+        Stream *stream = *link;
+        if (!stream->forgotten && is_over(stream)) {
+            send_number(stream, WIRE_ENDED, (unsigned long)stream->failure);
+            forget(stream);
+        }
+        if (stream->forgotten) {
+            *link = stream->next;
+            free(stream);
+        } else {
+            watch(stream, list);
+            link = &stream->next;
+        }
+    }
+}
+
+int streams_take_connection(Streams *streams, uint32_t id)
+{
+    Stream *stream = find_stream(streams, id);
+    if (!stream)
+        return -1;
+    int connection = stream->output;
+    stream->output = -1;
+    forget(stream);
+    return connection;
+}
+
+void streams_clear(Streams *streams)
+{
+    while (streams->first) {
+        Stream *stream = streams->first;
+        streams->first = stream->next;
+        forget(stream);
+        free(stream);
+    }
+}

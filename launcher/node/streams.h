@@ -1,0 +1,30 @@
+/* The processes, listeners and connections that a node holds for the launcher. */
+#pragma once
+
+#include "watchlist.h"
+#include "wire.h"
+
+#include <sys/types.h>
+
+typedef struct Stream Stream;
+
+typedef struct {
+    Wire *wire;
+    Stream *first;
+    uint32_t accepted_count;
+} Streams;
+
+void streams_add_listener(Streams *streams, uint32_t id, int listener);
+
+/* Carries out a frame that opens a stream or is about one. */
+void streams_obey(Streams *streams, Frame *frame);
+
+void streams_child_exited(Streams *streams, pid_t pid, int status);
+
+/* Ends the streams that have nothing more to say, and watches the rest. */
+void streams_watch(Streams *streams, Watchlist *list);
+
+/* Forgets a connection without closing it. Returns its descriptor, or -1. */
+int streams_take_connection(Streams *streams, uint32_t id);
+
+void streams_clear(Streams *streams);

@@ -1,0 +1,11 @@
+/* Ends what a job leaves behind. Orphans become our children, however far they have strayed, and
+ * only children are signalled: their ids cannot have passed to anyone else. */
+#pragma once
+
+void sweep_adopt_orphans(void);
+
+/* One generation. As each child dies, its own children become ours. */
+void sweep_kill_children(void);
+
+/* Every generation. Gives up on processes that are stuck in the kernel or are another user's. */
+void sweep_descendants(void);

@@ -1,0 +1,24 @@
+/* The descriptors for one turn of the node's loop. */
+#pragma once
+
+#include "buffer.h"
+
+#include <poll.h>
+
+typedef void Watcher(void *owner);
+
+typedef struct {
+    Buffer descriptors; /* struct pollfd */
+    Buffer calls;
+} Watchlist;
+
+/* A descriptor of -1 is passed over. */
+void watchlist_add(Watchlist *list, int descriptor, short events, Watcher *watcher, void *owner);
+
+/* Waits, calls the watchers of what is ready, and empties the list. */
+void watchlist_run(Watchlist *list, int timeout_ms);
+void watchlist_clear(Watchlist *list);
+
+void descriptor_unblock(int descriptor);
+/* Leaves -1 in its place. */
+void descriptor_close(int *descriptor);

@@ -1,0 +1,92 @@
+/* The frames that pass between gpurun and a gpurun-node of the same build.
+ *
+ * A frame is kept until the peer has acknowledged it, so a conversation can go on over a new
+ * connection. A payload is raw bytes for DATA and ERRORS, and else NUL-terminated fields. */
+#pragma once
+
+#include "buffer.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum {
+    /* To the node. The first three open a stream. */
+    WIRE_SPAWN,     /* flags, folder, open-file limit, argument count, arguments, environment */
+    WIRE_LISTEN,    /* address, first port, last port */
+    WIRE_CONNECT,   /* address, port */
+    WIRE_END_INPUT,
+    WIRE_SIGNAL,    /* number; goes to the process group */
+    WIRE_CLOSE,     /* forget the stream, and kill its process group */
+    WIRE_LIFELINE,  /* this connection leads to another node of the job; see uplink.h */
+    WIRE_PING,      /* milliseconds of silence after which to give up; 0 for never */
+    WIRE_RELEASE,   /* the status for mpirun to see */
+    WIRE_SWEEP,     /* kill every descendant, but go on sending their output */
+    WIRE_QUIT,
+
+    /* Both ways. */
+    WIRE_DATA,
+    WIRE_CREDIT, /* bytes of a stream that have been dealt with */
+
+    /* From the node. */
+    WIRE_HELLO,    /* own path, job, shm and working folders, then as SPAWN from the limit on */
+    WIRE_OPENED,   /* a process id, or a listener's port */
+    WIRE_ACCEPTED, /* the listener's stream, the peer's address */
+    WIRE_ERRORS,
+    WIRE_EXITED,   /* wait status; output may still follow */
+    WIRE_ENDED,    /* errno, or 0 */
+    WIRE_PONG,
+} WireType;
+
+enum {
+    SPAWN_INPUT = 1,    /* else stdin is /dev/null */
+    SPAWN_TERMINAL = 2, /* stdout is a pty, so that the program flushes each line */
+    SPAWN_SELF = 4,     /* the arguments are for gpurun-node, in the node's own environment */
+};
+
+enum {
+    WIRE_MAX_PAYLOAD = 8 << 20,
+    WIRE_CHUNK = 32 << 10,  /* the most data in one frame */
+    WIRE_WINDOW = 64 << 10, /* output that a stream may send before it gets credit */
+    WIRE_CALLERS = 1,       /* the stream that listens for mpirun's agents and ranks */
+    WIRE_FIRST_ACCEPTED = 1 << 30,
+};
+
+/* In a node's job folder. */
+#define NODE_CALLERS_SOCKET "callers"
+#define NODE_AGENT "gpurun-agent"
+/* Tells an agent or a rank the job folder of the node that it is to call. */
+#define NODE_FOLDER_VARIABLE "GPURUN_NODE_FOLDER"
+
+typedef struct {
+    WireType type;
+    uint32_t stream;
+    const char *payload;
+    size_t length;
+} Frame;
+
+typedef struct {
+    Buffer incoming;
+    Buffer outgoing; /* frames that have not been acknowledged */
+    size_t written;  /* how much of them this connection has carried */
+    uint32_t last_sent, last_received, acknowledged;
+} Wire;
+
+void wire_send(Wire *wire, WireType type, uint32_t stream, const void *payload, size_t length);
+void wire_send_number(Wire *wire, WireType type, uint32_t stream, unsigned long number);
+
+typedef enum {
+    WIRE_RECEIVED,
+    WIRE_INCOMPLETE,
+    WIRE_MALFORMED,
+} WireResult;
+
+/* Takes a frame from wire->incoming. Its payload lasts until more is appended there. */
+WireResult wire_receive(Wire *wire, Frame *frame);
+
+/* Starts over on a new connection. */
+void wire_rewind(Wire *wire);
+void wire_clear(Wire *wire);
+
+/* These take the next field off a frame's payload: "" and 0 when there is none. */
+const char *frame_field(Frame *frame);
+unsigned long frame_number(Frame *frame);

@@ -1,0 +1,103 @@
+#include "harness.h"
+#include "launcher/ssh/complaint.h"
+#include "launcher/ssh/tail.h"
+
+#define PROXY_ENDED \
+    "kex_exchange_identification: Connection closed by remote host\r\n" \
+    "Connection closed by UNKNOWN port 65535\r\n"
+
+static Finding *diagnose_for(const LoginRequest *request, const char *config_text,
+                             const char *errors)
+{
+    g_autoptr(SshConfig) config = config_parse(config_text, request, ".");
+    g_autoptr(Keyring) keyring = keyring_load(config);
+    g_auto(Fault) fault = {FAULT_NONE};
+    complaint_diagnose(errors, config, &fault);
+    return fault_finding(&fault, request, config, keyring);
+}
+
+static Finding *diagnose(const char *host, const char *config_text, const char *errors)
+{
+    return diagnose_for(&(LoginRequest){host, "ann"}, config_text, errors);
+}
+
+static void each_complaint_has_its_finding(void)
+{
+    const char *cases[][2] = {
+        {"ssh: Could not resolve hostname qs2: Name or service not known\r\n", "ssh.name"},
+        {"ssh: connect to host qs2 port 22: Connection refused\r\n", "ssh.refused"},
+        {"ssh: connect to host qs2 port 22: No route to host\r\n", "ssh.unreachable"},
+        {"ssh: connect to host qs2 port 22: Connection timed out\r\n", "ssh.timeout"},
+        {"Host key verification failed.\r\n", "ssh.host-key-unknown"},
+        {"@ WARNING: REVOKED HOST KEY DETECTED! @\nHost key verification failed.", "ssh.host-key"},
+        {"ann@qs2: Permission denied (publickey,password).\r\n", "ssh.no-key"},
+        {"ann@qs2: Permission denied (password).\r\n", "ssh.password"},
+        {"Received disconnect from qs2 port 22:2: Too many authentication failures", "ssh.auth"},
+        {"Unable to negotiate with qs2 port 22: no matching cipher found.", "ssh.handshake"},
+        {"exec request failed on channel 0\r\n", "ssh.session"},
+        {"", "ssh.failed"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Finding) finding = diagnose("qs2", "", cases[i][0]);
+        ASSERT_TEXT(finding->check, cases[i][1]);
+        CU_ASSERT_PTR_NOT_NULL(finding->fix);
+    }
+}
+
+static void a_jump_hosts_fault_is_not_laid_on_the_host(void)
+{
+    g_autoptr(Finding) jump =
+        diagnose("qs2", "proxyjump gate",
+                 "ssh: connect to host gate port 22: Connection refused\r\n" PROXY_ENDED);
+    ASSERT_TEXT(test_keep(finding_message(jump)),
+                "qs2 cannot be reached through the jump host gate\n"
+                "ssh: connect to host gate port 22: Connection refused");
+    g_autoptr(Finding) host =
+        diagnose("qs2", "proxyjump gate",
+                 "channel 0: open failed: connect failed: Connection refused\r\n"
+                 "stdio forwarding failed\r\n" PROXY_ENDED);
+    ASSERT_TEXT(host->check, "ssh.refused");
+}
+
+static void the_fix_for_a_changed_key_is_quoted(void)
+{
+    g_autoptr(Finding) finding =
+        diagnose("qs2", "",
+                 "Offending ED25519 key in /home/a b/known_hosts:12\r\n"
+                 "Host key for [qs2]:2222 has changed and you have requested strict checking.\r\n"
+                 "Host key verification failed.\r\n");
+    ASSERT_CONTAINS(test_keep(finding_fix(finding)),
+                    "ssh-keygen -f '/home/a b/known_hosts' -R '[qs2]:2222'");
+}
+
+static void a_fix_repeats_the_user_port_and_key(void)
+{
+    const LoginRequest request = {"qs2", "a;b", 2222, "/my key"};
+    g_autoptr(Finding) finding = diagnose_for(&request, "", "something new");
+    ASSERT_CONTAINS(test_keep(finding_fix(finding)), "ssh -v -i '/my key' -p 2222 'a;b@qs2' true");
+}
+
+static void complaints_that_name_their_hosts_merge(void)
+{
+    g_autoptr(GPtrArray) findings = findings_new();
+    findings_take(findings, diagnose("a", "", "a: a-b has a1 at hand"));
+    findings_take(findings, diagnose("b", "", "b: a-b has a1 at hand"));
+    findings_merge(findings);
+    ASSERT_NUMBER(findings->len, 1);
+    ASSERT_CONTAINS(test_keep(finding_message(findings->pdata[0])), "\na: a-b has a1 at hand");
+}
+
+static void a_tail_keeps_the_end(void)
+{
+    Tail tail = {0};
+    tail_append(&tail, "a\0b", 3);
+    ASSERT_TEXT(tail.text, "a b");
+    tail_append(&tail, test_keep(g_strnfill(10000, 'x')), 10000);
+    tail_append(&tail, "end", 3);
+    ASSERT_NUMBER(strlen(tail.text), sizeof tail.text - 1);
+    CU_ASSERT_TRUE(g_str_has_suffix(tail.text, "xend"));
+}
+
+TESTS(TEST(each_complaint_has_its_finding), TEST(a_jump_hosts_fault_is_not_laid_on_the_host),
+      TEST(the_fix_for_a_changed_key_is_quoted), TEST(a_fix_repeats_the_user_port_and_key),
+      TEST(complaints_that_name_their_hosts_merge), TEST(a_tail_keeps_the_end));
