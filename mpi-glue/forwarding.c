@@ -16,7 +16,7 @@ static const char of_another_launch[] =
     "PMIX_DSTORE_* PMIX_HOSTNAME MPI_LOCAL* HYDI_* "
     "SLURM_PROCID SLURM_LOCALID SLURM_NODEID SLURM_NTASKS* SLURM_NPROCS SLURM_GTIDS "
     "SLURM_TASK_PID SLURM_STEP* "
-    "GPURUN_NODE GPURUN_SOCKET GPURUN_ATTEMPT";
+    "GPURUN_NODE GPURUN_NODE_FOLDER GPURUN_ATTEMPT";
 
 static const char of_this_machine[] =
     "HOME USER LOGNAME USERNAME SHELL MAIL HOSTNAME HOST HOSTTYPE MACHTYPE OSTYPE "
@@ -108,7 +108,7 @@ char **variables_add_from_mpirun(char **environment, char **daemon, char **arriv
     /* A shell stands between the daemon and the rank. */
     static const char not_from_mpirun[] =
         "PWD OLDPWD SHLVL _ IFS OPTIND OPTERR PPID LINENO PS1 PS2 PS4 BASH* SHELLOPTS RANDOM "
-        "SECONDS GPURUN_NODE GPURUN_SOCKET";
+        "SECONDS GPURUN_NODE GPURUN_NODE_FOLDER";
 
     for (; arrived && *arrived; arrived++) {
         g_autofree char *name = name_of(*arrived);

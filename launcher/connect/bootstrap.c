@@ -3,7 +3,7 @@
 #include "hostfile/text.h"
 #include "launcher/link/shipment.h"
 #include "launcher/report/printable.h"
-#include "launcher/report/shell.h"
+#include "mpi-glue/argv.h"
 
 #include <string.h>
 #include <sys/utsname.h>
@@ -52,7 +52,7 @@ char **bootstrap_argv(char **arguments)
 char *bootstrap_command(char **arguments)
 {
     g_auto(GStrv) argv = bootstrap_argv(arguments);
-    g_autofree char *line = shell_join(argv);
+    g_autofree char *line = argv_to_shell(argv);
     return g_strconcat("exec ", line, NULL);
 }
 

@@ -6,10 +6,6 @@
 #include "launcher/connect/sshd.h"
 #include "launcher/link/remote.h"
 
-enum {
-    QUIT_SECONDS = 10,
-};
-
 unsigned connection_ssh_port(const Connection *connection)
 {
     const Settings *settings = connection->settings;
@@ -30,6 +26,7 @@ bool connection_open(Connection *connection, GPtrArray *findings)
         node_free(node);
         return false;
     }
+    node_tell(node, WIRE_PING, connection->patience_ms);
     connection->host_node = connection->job_node = node;
     connection->venue = connection->login ? VENUE_HOST : VENUE_THIS_MACHINE;
     return true;
@@ -42,9 +39,7 @@ const Node *connection_home(const Connection *connection)
 
 static void on_host_node_change(void *owner)
 {
-    Connection *connection = owner;
-    if (connection->host_node->state == NODE_DETACHED)
-        reconnect_start(connection);
+    reconnect_if_due(owner);
 }
 
 void connection_keep_up(Connection *connection)
@@ -68,13 +63,12 @@ static bool quit(Node *node, Deadline deadline)
     return node->state == NODE_LOST;
 }
 
-bool connection_close(Connection *connection)
+bool connection_close(Connection *connection, Deadline deadline)
 {
     reconnect_abandon(connection);
     bool answered = true;
     if (connection->host_node) {
         connection->host_node->may_detach = false;
-        Deadline deadline = deadline_after(QUIT_SECONDS);
         /* The container's node goes first: the host's could only kill the engine's client. */
         answered = connection->host_node->state != NODE_DETACHED &&
                    quit(connection->container_node, deadline);

@@ -21,6 +21,7 @@ typedef struct {
     Venue venue;
     Login *login; /* NULL for this machine */
     Reconnection *reconnection;
+    unsigned long patience_ms; /* the silence after which the host's node ends the job; 0: none */
 } Connection;
 
 /* Starts the host's node. False if an error was added to the findings. */
@@ -32,8 +33,8 @@ const Node *connection_home(const Connection *connection);
 /* From now on, a broken SSH connection is replaced by a new one. */
 void connection_keep_up(Connection *connection);
 
-/* Has each node end what it started, and waits a little. False if one did not answer. */
-bool connection_close(Connection *connection);
+/* Has each node end what it started, and frees it. False if one did not answer in time. */
+bool connection_close(Connection *connection, Deadline deadline);
 
 /* The port of the host's own sshd; 0 if the ssh config is to say. */
 unsigned connection_ssh_port(const Connection *connection);

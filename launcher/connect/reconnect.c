@@ -8,9 +8,17 @@ struct Reconnection {
     Connection *connection; /* NULL once abandoned, which may happen at any wait */
 };
 
+/* After an outage, TCP may wait two minutes before it tries an old connection again. */
+static bool is_due(const Connection *connection)
+{
+    const Node *node = connection->host_node;
+    return node->state == NODE_DETACHED ||
+           (node->state == NODE_READY && node->may_detach && node->unanswered_pings > 2);
+}
+
 static bool is_needed(const Reconnection *self)
 {
-    return self->connection && self->connection->host_node->state == NODE_DETACHED;
+    return self->connection && is_due(self->connection);
 }
 
 /* The login worked, so a connection that ends unanswered means that the node is gone. */
@@ -19,8 +27,9 @@ static void attach(Reconnection *self, Stream *stream)
     Node *node = self->connection->host_node;
     const char *name = self->connection->host->name;
     unsigned unanswered = ++node->unanswered_pings;
-    node_attach(node, stream);
-    node_tell(node, WIRE_PING, (unsigned long)(self->connection->settings->host_timeout * 1000));
+    /* The old connection stays open until the node has the new one, lest it give up between. */
+    g_autoptr(Stream) replaced = node_attach(node, stream);
+    node_tell(node, WIRE_PING, self->connection->patience_ms);
     while (self->connection && node->state == NODE_READY && node->unanswered_pings >= unanswered)
         task_sleep(0.01);
     if (!self->connection)
@@ -59,9 +68,9 @@ static void reconnect(void *data)
         self->connection->reconnection = NULL;
 }
 
-void reconnect_start(Connection *connection)
+void reconnect_if_due(Connection *connection)
 {
-    if (connection->reconnection)
+    if (connection->reconnection || !is_due(connection))
         return;
     connection->reconnection = g_new(Reconnection, 1);
     connection->reconnection->connection = connection;

@@ -3,8 +3,8 @@
 
 #include "launcher/connect/connection.h"
 
-/* Tries until the node is attached again or lost. Sets connection->reconnection meanwhile. */
-void reconnect_start(Connection *connection);
+/* If the connection has ended or gone quiet, tries until the node answers again or is lost. */
+void reconnect_if_due(Connection *connection);
 
 /* For a connection that is about to be freed. */
 void reconnect_abandon(Connection *connection);

@@ -297,12 +297,14 @@ Node *node_new(Stream *carrier)
     return node;
 }
 
-void node_attach(Node *node, Stream *carrier)
+Stream *node_attach(Node *node, Stream *carrier)
 {
-    stream_close(node->carrier);
+    Stream *replaced = node->carrier;
+    stream_watch(replaced, NULL, NULL);
     wire_rewind(&node->wire);
     node->state = NODE_READY;
     use_carrier(node, carrier);
+    return replaced;
 }
 
 bool node_wait_ready(Node *node, Deadline deadline)

@@ -40,7 +40,8 @@ typedef struct {
 
 /* Takes the carrier, and reads whatever has already arrived on it. */
 Node *node_new(Stream *carrier);
-void node_attach(Node *node, Stream *carrier);
+/* Returns the carrier that it replaces. */
+Stream *node_attach(Node *node, Stream *carrier);
 /* Its streams end as lost, and are still their owners' to close. */
 void node_lose(Node *node);
 void node_free(Node *node);

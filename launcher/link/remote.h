@@ -6,10 +6,11 @@
 #define WORDS(...) ((char **)(const char *[]){__VA_ARGS__, NULL})
 
 /* Output beyond a few MiB is never taken, so such a command runs into its deadline. */
+Stream *remote_collect(Node *node, const Spawn *spawn);
 Stream *remote_run(Node *node, char **argv, char **environment);
 
-/* One of launcher/node/applets.h. The folder may be NULL. */
-Stream *remote_applet(Node *node, const char *name, char **arguments, const char *folder);
+/* One of launcher/node/applets.h. */
+Stream *remote_applet(Node *node, const char *name, char **arguments);
 
 Stream *remote_write(Node *node, const char *path, const char *bytes, size_t length);
 
@@ -18,5 +19,5 @@ typedef struct {
     gint64 free_bytes; /* of a folder's disk; -1 if unknown */
 } PathFact;
 
-/* Waits for a stat applet, and returns a PathFact for each of its paths, or NULL. */
-PathFact *remote_wait_stat(Stream *stat, unsigned path_count, Deadline deadline);
+/* What a stat applet that has ended says of its path at this index. */
+PathFact remote_path_fact(const Stream *stat, unsigned index);

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <ifaddrs.h>
 #include <limits.h>
 #include <stdbool.h>
@@ -120,6 +121,38 @@ int applet_interfaces(char **arguments)
         printf(" %s\n", has_entry(device, "bridge") ? "bridge" : "link");
     }
     freeifaddrs(all);
+    return EXIT_SUCCESS;
+}
+
+static bool holds_socket(const glob_t *descriptors, const char *inode)
+{
+    char wanted[64];
+    int length = snprintf(wanted, sizeof wanted, "socket:[%s]", inode);
+    for (size_t i = 0; i < descriptors->gl_pathc; i++) {
+        char target[sizeof wanted];
+        if (readlink(descriptors->gl_pathv[i], target, sizeof target) == length &&
+            memcmp(target, wanted, (size_t)length) == 0)
+            return true;
+    }
+    return false;
+}
+
+int applet_connections(char **arguments)
+{
+    char pattern[64], line[512], state[8], inode[32];
+    snprintf(pattern, sizeof pattern, "/proc/%s/fd/*", arguments[0] ? arguments[0] : "");
+    glob_t descriptors = {0};
+    glob(pattern, GLOB_NOSORT, NULL, &descriptors);
+    unsigned count = 0;
+    FILE *table = fopen("/proc/net/tcp", "r");
+    while (table && fgets(line, sizeof line, table)) {
+        count += sscanf(line, "%*s %*s %*s %7s %*s %*s %*s %*s %*s %31s", state, inode) == 2 &&
+                 strcmp(state, "01") == 0 && holds_socket(&descriptors, inode);
+    }
+    if (table)
+        fclose(table);
+    globfree(&descriptors);
+    printf("%u\n", count);
     return EXIT_SUCCESS;
 }
 

@@ -1,5 +1,6 @@
 /* gpurun-node: gpurun's helper on each host. It collects and obeys; the launcher judges. */
 #include "applets.h"
+#include "inspect.h"
 #include "roles.h"
 #include "wire.h"
 
@@ -12,7 +13,7 @@ static const struct {
 } commands[] = {
     {"host", role_host},     {"attach", role_attach},           {"rank", role_rank},
     {"stat", applet_stat},   {"interfaces", applet_interfaces}, {"read", applet_read},
-    {"write", applet_write}, {"witness", applet_witness},
+    {"write", applet_write}, {"witness", applet_witness}, {"inspect", applet_inspect}, {"connections", applet_connections},
 };
 
 int main(int argc, char **argv)

@@ -81,12 +81,8 @@ static _Noreturn void become_program(Frame *request, unsigned long flags)
         _exit(STATUS_CANNOT_RUN);
     }
     const char *program = argv[0] ? argv[0] : "";
-    if (flags & SPAWN_SELF) {
-        execv("/proc/self/exe", argv);
-    } else {
-        environ = take_fields(request, SIZE_MAX);
-        execvp(program, argv);
-    }
+    environ = take_fields(request, SIZE_MAX);
+    execvp(flags & SPAWN_SELF ? "/proc/self/exe" : program, argv);
     int status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
     dprintf(STDERR_FILENO, "gpurun: cannot run %s: %s\n", program, strerror(errno));
     _exit(status);

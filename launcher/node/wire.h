@@ -40,7 +40,7 @@ typedef enum {
 enum {
     SPAWN_INPUT = 1,    /* else stdin is /dev/null */
     SPAWN_TERMINAL = 2, /* stdout is a pty, so that the program flushes each line */
-    SPAWN_SELF = 4,     /* the arguments are for gpurun-node, in the node's own environment */
+    SPAWN_SELF = 4,     /* the arguments are for gpurun-node */
 };
 
 enum {

@@ -122,6 +122,12 @@ Finding *findings_take(GPtrArray *findings, Finding *finding)
     return finding;
 }
 
+void findings_move(GPtrArray *findings, GPtrArray *from)
+{
+    while (from->len > 0)
+        g_ptr_array_add(findings, g_ptr_array_steal_index(from, 0));
+}
+
 static gboolean say_the_same(const void *first, const void *second)
 {
     const Finding *a = first, *b = second;

@@ -46,6 +46,8 @@ GPtrArray *findings_new(void);
 /* Makes a finding, adds it to the array, and returns it to be explained. */
 #define findings_add(findings, ...) findings_take(findings, finding_new(__VA_ARGS__))
 Finding *findings_take(GPtrArray *findings, Finding *finding);
+/* Empties `from`. */
+void findings_move(GPtrArray *findings, GPtrArray *from);
 /* Joins findings that differ only in their hosts, and sorts the worst to the front. */
 void findings_merge(GPtrArray *findings);
 bool findings_have_error(const GPtrArray *findings);

@@ -1,0 +1,161 @@
+#include "launcher/cluster/cluster.h"
+
+#include "hostfile/hostset.h"
+#include "launcher/cluster/heartbeat.h"
+#include "launcher/connect/container.h"
+#include "launcher/connect/sshd.h"
+#include "launcher/output/console.h"
+
+enum {
+    PROGRESS_MILLISECONDS = 500,
+};
+
+static void free_member(void *data)
+{
+    Member *member = data;
+    g_ptr_array_unref(member->rank_nodes);
+    g_ptr_array_unref(member->findings);
+    facts_free(member->facts);
+    g_free(member->address);
+    g_free(member->interfaces);
+    g_free(member);
+}
+
+/* Hosts that would get no rank cannot stop a launch. mpirun's own options may map ranks anywhere. */
+static unsigned count_needed_hosts(const Settings *settings)
+{
+    if (!settings->rank_count || settings->subcommand == SUBCOMMAND_CHECK || settings->mpi_args ||
+        settings->binding_args)
+        return settings->hosts->len;
+    unsigned count = 0;
+    for (unsigned sure = 0; count < settings->hosts->len && sure < settings->rank_count; count++)
+        sure += MAX(((const Host *)settings->hosts->pdata[count])->slots, 1);
+    return count;
+}
+
+Cluster *cluster_new(const Settings *settings)
+{
+    Cluster *cluster = g_new(Cluster, 1);
+    *cluster = (Cluster){settings, {g_get_environ(), settings->withheld, settings->variables},
+                         g_ptr_array_new_with_free_func(free_member)};
+    for (unsigned i = 0, count = count_needed_hosts(settings); i < count; i++) {
+        const Host *host = settings->hosts->pdata[i];
+        Member *member = g_new(Member, 1);
+        *member = (Member){cluster, i, host->name, {settings, host}, g_ptr_array_new(), .findings = findings_new()};
+        g_ptr_array_add(cluster->members, member);
+    }
+    heartbeat_start(cluster);
+    return cluster;
+}
+
+Member *cluster_member(const Cluster *cluster, unsigned index)
+{
+    return cluster->members->pdata[index];
+}
+
+static bool reach(Member *member)
+{
+    Connection *connection = &member->connection;
+    gint64 start = g_get_monotonic_time();
+    member->stage = "logging in";
+    if (!connection_open(connection, member->findings))
+        return false;
+    console_trace("%s: reached in %.3f s, %s%s", member->name, seconds_since(start),
+                  connection->login ? "with " : "as this machine",
+                  connection->login ? login_method(connection->login) : "");
+    if (!connection->host->container)
+        return true;
+    start = g_get_monotonic_time();
+    member->stage = "entering the container";
+    if (!container_enter(connection, member->index > 0, member->findings))
+        return false;
+    if (connection->sshd)
+        console_trace("%s: entered %s in %.3f s, through sshd on port %u", member->name,
+                      connection->host->container, seconds_since(start), sshd_port(connection->sshd));
+    else if (connection->container_node)
+        console_trace("%s: entered %s in %.3f s, through exec", member->name,
+                      connection->host->container, seconds_since(start));
+    return true;
+}
+
+static void survey_member(void *data)
+{
+    Member *member = data;
+    Survey survey = {&member->connection, &member->cluster->forwarding, member->index == 0,
+                     &member->stage, member->findings};
+    if (reach(member))
+        facts_gather(&survey);
+    member->facts = survey.facts;
+    member->stage = NULL;
+}
+
+char *cluster_pending(const Cluster *cluster)
+{
+    GString *text = g_string_new(NULL);
+    g_autoptr(GHashTable) told = g_hash_table_new(g_str_hash, g_str_equal);
+    for (unsigned i = 0; i < cluster->members->len; i++) {
+        const char *stage = cluster_member(cluster, i)->stage;
+        if (!stage || !g_hash_table_add(told, (char *)stage))
+            continue;
+        g_autoptr(GPtrArray) names = g_ptr_array_new();
+        for (unsigned j = i; j < cluster->members->len; j++) {
+            if (g_strcmp0(cluster_member(cluster, j)->stage, stage) == 0)
+                g_ptr_array_add(names, (char *)cluster_member(cluster, j)->name);
+        }
+        g_autofree char *hosts = hostset_fold(names);
+        g_string_append_printf(text, "%s%s (%s)", text->len ? ", " : "", hosts, stage);
+    }
+    return g_string_free(text, text->len == 0);
+}
+
+static gboolean show_progress(void *cluster)
+{
+    g_autofree char *pending = cluster_pending(cluster);
+    g_autofree char *line = pending ? g_strconcat("gpurun: waiting for ", pending, NULL) : NULL;
+    console_progress(line);
+    return G_SOURCE_CONTINUE;
+}
+
+static void collect_findings(const Cluster *cluster, GPtrArray *findings)
+{
+    for (unsigned i = 0; i < cluster->members->len; i++)
+        findings_move(findings, cluster_member(cluster, i)->findings);
+}
+
+void cluster_survey(Cluster *cluster, GPtrArray *findings)
+{
+    guint progress = g_timeout_add(PROGRESS_MILLISECONDS, show_progress, cluster);
+    tasks_for_each(cluster->members, survey_member);
+    g_source_remove(progress);
+    console_progress(NULL);
+    collect_findings(cluster, findings);
+}
+
+static void close_member(void *data)
+{
+    Member *member = data;
+    member->stage = "cleaning up";
+    if (!connection_close(&member->connection, member->cluster->closing)) {
+        Finding *finding = findings_add(member->findings, SEVERITY_WARNING, "host.cleanup", member->name,
+                                        "did not confirm that the job's processes have ended");
+        finding_explain(finding, "If gpurun's helper there is cut off, it ends them within %g s.",
+                        member->cluster->settings->host_timeout);
+    }
+    member->stage = NULL;
+}
+
+void cluster_close(Cluster *cluster, double seconds, GPtrArray *findings)
+{
+    heartbeat_stop(cluster);
+    cluster->closing = deadline_after(seconds);
+    tasks_for_each(cluster->members, close_member);
+    collect_findings(cluster, findings);
+}
+
+void cluster_free(Cluster *cluster)
+{
+    g_ptr_array_unref(cluster->members);
+    g_strfreev(cluster->forwarding.launcher);
+    g_free(cluster->subnets);
+    g_free(cluster);
+}

@@ -1,0 +1,68 @@
+#include "launcher/cluster/heartbeat.h"
+
+#include "launcher/connect/reconnect.h"
+
+/* Silence is counted in pings, not in seconds, so that time when gpurun was stopped is left out. */
+enum {
+    PINGS_A_TIMEOUT = 10,
+};
+
+static unsigned interval_ms(const Cluster *cluster)
+{
+    return (unsigned)CLAMP(cluster->settings->host_timeout * 1000 / PINGS_A_TIMEOUT, 10, G_MAXINT);
+}
+
+static void ping(Member *member, Node *node, unsigned long patience_ms)
+{
+    if (!node || node->state == NODE_STARTING || node->state == NODE_LOST)
+        return;
+    if (node->unanswered_pings++ < PINGS_A_TIMEOUT) {
+        node_tell(node, WIRE_PING, patience_ms);
+        return;
+    }
+    member->fell_silent = true;
+    node_lose(node);
+}
+
+static gboolean beat(void *data)
+{
+    const Cluster *cluster = data;
+    for (unsigned i = 0; i < cluster->members->len; i++) {
+        Member *member = cluster_member(cluster, i);
+        Connection *connection = &member->connection;
+        if (!connection->host_node)
+            continue;
+        /* The inner nodes need no patience of their own: they end with the host's. */
+        ping(member, connection->host_node, connection->patience_ms);
+        ping(member, connection->container_node, 0);
+        if (connection->sshd)
+            ping(member, connection->job_node, 0);
+        for (unsigned j = 0; j < member->rank_nodes->len; j++)
+            ping(member, member->rank_nodes->pdata[j], 0);
+        reconnect_if_due(connection);
+    }
+    return G_SOURCE_CONTINUE;
+}
+
+void heartbeat_send(Cluster *cluster, bool be_patient)
+{
+    /* An outage may begin just before one ping and end just after another. */
+    unsigned long patience_ms = (PINGS_A_TIMEOUT + 2UL) * interval_ms(cluster);
+    for (unsigned i = 0; i < cluster->members->len; i++) {
+        Connection *connection = &cluster_member(cluster, i)->connection;
+        connection->patience_ms = be_patient ? 0 : patience_ms;
+        if (connection->host_node)
+            node_tell(connection->host_node, WIRE_PING, connection->patience_ms);
+    }
+}
+
+void heartbeat_start(Cluster *cluster)
+{
+    heartbeat_send(cluster, false);
+    cluster->heartbeat = g_timeout_add(interval_ms(cluster), beat, cluster);
+}
+
+void heartbeat_stop(Cluster *cluster)
+{
+    g_clear_handle_id(&cluster->heartbeat, g_source_remove);
+}

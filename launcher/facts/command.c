@@ -1,0 +1,50 @@
+/* The command that a host's ranks run: the user's, or a copy of the benchmark. */
+#include "launcher/facts/survey.h"
+#include "launcher/link/shipment.h"
+#include "mpi-glue/argv.h"
+
+static bool copy(Survey *survey, const Shipment *shipment, const char *path)
+{
+    Node *node = survey->connection->job_node;
+    g_autoptr(Stream) stat = remote_applet(node, "stat", WORDS(path));
+    if (!survey_wait(survey, stat, "looking for the benchmark"))
+        return false;
+    if (remote_path_fact(stat, 0).kind == 'x')
+        return true;
+    g_autoptr(Stream) write = remote_write(node, path, shipment->bytes, shipment->length);
+    if (!survey_wait(survey, write, "copying the benchmark"))
+        return false;
+    if (stream_status(write) == 0)
+        return true;
+    g_autofree char *trouble = stream_trouble(write);
+    Finding *finding = findings_add(survey->findings, SEVERITY_ERROR, "bench.copy",
+                                    survey->connection->host->name, "did not take a copy of the benchmark");
+    finding_explain(finding, "%s", trouble);
+    finding_advise(finding, "make room in that folder on " FINDING_HOST ", or let this user write to it");
+    return false;
+}
+
+static char *place_benchmark(Survey *survey)
+{
+    const Shipment *shipment = shipment_get(SHIPMENT_ALLREDUCE, NULL);
+    if (survey->connection->venue == VENUE_THIS_MACHINE)
+        return g_strdup(shipment->path);
+    /* That folder is known to let programs run. */
+    g_autofree char *folder = g_path_get_dirname(survey->connection->job_node->program);
+    g_autofree char *path = g_build_filename(folder, shipment->remote_name, NULL);
+    return copy(survey, shipment, path) ? g_steal_pointer(&path) : NULL;
+}
+
+bool survey_command(Survey *survey)
+{
+    const Settings *settings = survey->connection->settings;
+    g_autoptr(GPtrArray) argv = argv_new();
+    if (settings->subcommand == SUBCOMMAND_BENCH) {
+        g_ptr_array_add(argv, place_benchmark(survey));
+        if (!argv->pdata[0])
+            return false;
+    }
+    argv_add_all(argv, settings->command);
+    survey->facts->command = argv_finish(g_steal_pointer(&argv));
+    return true;
+}

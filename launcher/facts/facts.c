@@ -1,0 +1,81 @@
+#include "launcher/facts/survey.h"
+
+bool survey_wait(Survey *survey, Stream *look, const char *stage)
+{
+    const Connection *connection = survey->connection;
+    *survey->stage = stage;
+    if (stream_wait_end(look, deadline_after(connection->settings->start_timeout)))
+        return true;
+    g_autofree char *trouble = stream_trouble(look);
+    Finding *finding = findings_add(survey->findings, SEVERITY_ERROR, "host.stuck",
+                                    connection->host->name, "gave no answer while gpurun was %s", stage);
+    finding_explain(finding, "%s", trouble);
+    if (!look->ended)
+        finding_advise(finding, "look on " FINDING_HOST " for a dead mount or a hung driver: "
+                                "`ps -eo stat,wchan,cmd | grep ^D` and `dmesg` show them");
+    return false;
+}
+
+static Stream *ask_mpi_version(const Survey *survey)
+{
+    const Facts *facts = survey->facts;
+    Controller controller = survey->connection->settings->controller;
+    if (!survey->is_first || !facts_tool(facts, "mpirun") || controller == CONTROLLER_GLOO ||
+        controller == CONTROLLER_NONE)
+        return NULL;
+    return remote_run(survey->connection->job_node, WORDS("mpirun", "--version"), facts->environment);
+}
+
+static bool read_mpi_version(Survey *survey, Stream *version)
+{
+    if (!version)
+        return true;
+    if (!survey_wait(survey, version, "running mpirun --version"))
+        return false;
+    survey->facts->mpi_version = g_strconcat(version->output->str, version->errors->str, NULL);
+    return true;
+}
+
+static bool gather(Survey *survey)
+{
+    const Connection *connection = survey->connection;
+    Facts *facts = survey->facts;
+    /* A job of several hosts has its containers on the host's network. */
+    g_autoptr(Stream) interfaces = remote_applet(connection->job_node, "interfaces", NULL);
+    facts->environment =
+        variables_forward(survey->forwarding, connection->venue, connection_home(connection)->environment);
+    if (!survey_workdir(survey) || !survey_command(survey) || !survey_programs(survey))
+        return false;
+    g_autoptr(Stream) version = ask_mpi_version(survey);
+    if (!survey_slots(survey) || !read_mpi_version(survey, version) ||
+        !survey_wait(survey, interfaces, "listing its interfaces"))
+        return false;
+    facts->interfaces = interfaces_read(interfaces->output->str);
+    return true;
+}
+
+void facts_gather(Survey *survey)
+{
+    survey->facts = g_new0(Facts, 1);
+    if (!gather(survey))
+        facts_free(g_steal_pointer(&survey->facts));
+}
+
+void facts_free(Facts *facts)
+{
+    if (!facts)
+        return;
+    g_clear_pointer(&facts->interfaces, g_array_unref);
+    g_free(facts->workdir);
+    g_strfreev(facts->environment);
+    g_strfreev(facts->command);
+    program_free(facts->program);
+    g_clear_pointer(&facts->tools, g_hash_table_unref);
+    g_free(facts->mpi_version);
+    g_free(facts);
+}
+
+const char *facts_tool(const Facts *facts, const char *name)
+{
+    return g_hash_table_lookup(facts->tools, name);
+}

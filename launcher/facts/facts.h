@@ -1,0 +1,38 @@
+/* What a host is like, as the job will see it. */
+#pragma once
+
+#include "launcher/connect/connection.h"
+#include "launcher/facts/interface.h"
+#include "mpi-glue/program.h"
+
+typedef struct {
+    GArray *interfaces;
+
+    char *workdir;      /* where the ranks start */
+    char **environment; /* the job's, before any rank's own variables */
+    char **command;     /* empty if there is none */
+    Program *program;
+    bool has_program; /* the command's first word can be run */
+
+    GHashTable *tools; /* of mpirun, the MPIs' daemons and nvidia-smi: name to path, if on PATH */
+    char *mpi_version; /* what mpirun says of itself; the first host only, else NULL */
+
+    unsigned gpu_count; /* 0 if it has none, or was not asked */
+    unsigned slots;
+} Facts;
+
+/* One host's gathering of its facts. */
+typedef struct {
+    const Connection *connection;
+    const Forwarding *forwarding;
+    bool is_first;
+    const char **stage; /* kept up to date with what is being waited for */
+    GPtrArray *findings;
+    Facts *facts;
+} Survey;
+
+/* Sets survey->facts, unless an error was added to the findings. */
+void facts_gather(Survey *survey);
+void facts_free(Facts *facts);
+
+const char *facts_tool(const Facts *facts, const char *name);

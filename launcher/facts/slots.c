@@ -1,0 +1,51 @@
+/* A host without slots gets one for each GPU. */
+#include "launcher/facts/survey.h"
+
+#include <string.h>
+
+static unsigned count_listed(const char *listing)
+{
+    unsigned count = g_str_has_prefix(listing, "GPU ");
+    for (const char *line = listing; (line = strstr(line, "\nGPU ")); line++)
+        count++;
+    return count;
+}
+
+static unsigned count_visible(const Facts *facts)
+{
+    const char *visible = g_environ_getenv(facts->environment, "CUDA_VISIBLE_DEVICES");
+    if (!visible)
+        return facts->gpu_count;
+    g_auto(GStrv) gpus = g_strsplit(visible, ",", -1);
+    return *visible == '-' ? 0 : MIN(g_strv_length(gpus), facts->gpu_count);
+}
+
+static bool count_gpus(Survey *survey)
+{
+    Facts *facts = survey->facts;
+    g_autoptr(Stream) listing = remote_run(survey->connection->job_node,
+                                           WORDS(facts_tool(facts, "nvidia-smi"), "-L"), facts->environment);
+    if (!survey_wait(survey, listing, "running nvidia-smi"))
+        return false;
+    facts->gpu_count = count_listed(listing->output->str);
+    if (stream_status(listing) != 0 && !strstr(listing->output->str, "No devices")) {
+        g_autofree char *trouble = stream_trouble(listing);
+        Finding *finding = findings_add(survey->findings, SEVERITY_WARNING, "gpu.driver",
+                                        survey->connection->host->name,
+                                        "has an nvidia-smi that fails, so the GPUs could not all be counted");
+        finding_explain(finding, "%s", trouble);
+        finding_advise(finding, "mend the driver on " FINDING_HOST ", or give the slots: " FINDING_HOST ":8");
+    }
+    return true;
+}
+
+bool survey_slots(Survey *survey)
+{
+    Facts *facts = survey->facts;
+    unsigned given = survey->connection->host->slots;
+    unsigned sharing = survey->connection->settings->ranks_per_gpu;
+    if ((!given || sharing > 1) && facts_tool(facts, "nvidia-smi") && !count_gpus(survey))
+        return false;
+    facts->slots = given ? given : CLAMP(count_visible(facts) * sharing, 1, HOST_MAX_SLOTS);
+    return true;
+}

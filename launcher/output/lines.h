@@ -1,0 +1,17 @@
+/* Passes one stream of a process to a sink in whole lines, so that no other writer splits them. */
+#pragma once
+
+#include "launcher/output/sink.h"
+
+typedef struct Lines Lines;
+
+typedef struct {
+    const char *tag; /* starts each line; may be empty */
+    bool timestamps;
+    bool prompts; /* show any unfinished line soon, not just a progress bar */
+} LineStyle;
+
+Lines *lines_new(Sink *sink, const LineStyle *style);
+void lines_add(Lines *lines, const char *bytes, size_t length);
+/* Passes on what is left. */
+void lines_free(Lines *lines);
