@@ -20,4 +20,21 @@ glib = dependency('glib-2.0', version: '>= 2.64')
 subdir('hostfile')
 subdir('mpi-glue')
 subdir('launcher')
+
+# gpurun looks for the other two beside itself, so they are all built in the top folder.
+executable('gpurun', 'launcher/main.c', dependencies: commands_dep, install: true)
+
+# Static, so that it runs in any image; the sanitizers cannot be linked that way.
+executable('gpurun-node', node_sources,
+  dependencies: wire_dep,
+  link_args: get_option('b_sanitize') == 'none' ? ['-static', '-s', '-Wl,--gc-sections'] : [],
+  install: true)
+
+if mpi.found()
+  # It is copied to the hosts, so it may need nothing but MPI and the C library.
+  executable('gpurun-allreduce', allreduce_sources,
+    dependencies: [mpi, dependency('threads'), cc.find_library('dl'), cc.find_library('m')],
+    install: true)
+endif
+
 subdir('tests')

@@ -1,6 +1,7 @@
 hostfile_library = static_library('hostfile',
   'allocation.c',
   'entry.c',
+  'groups.c',
   'host.c',
   'hostlist.c',
   'hostset.c',

@@ -9,8 +9,10 @@ static bool search(const char *text, unsigned rank, bool *found, GError **error)
     for (char **span = spans; *span; span++) {
         g_auto(GStrv) ends = g_strsplit(*span, "-", 2);
         unsigned first = 0, last = 0;
-        if (!ends[0] || !text_to_number(g_strstrip(ends[0]), 0, HOST_MAX_TOTAL_SLOTS, &first, NULL) ||
-            !text_to_number(g_strstrip(ends[ends[1] != NULL]), first, HOST_MAX_TOTAL_SLOTS, &last, NULL))
+        if (!ends[0] ||
+            !text_to_number(g_strstrip(ends[0]), 0, HOST_MAX_TOTAL_SLOTS, &first, NULL) ||
+            !text_to_number(g_strstrip(ends[ends[1] != NULL]), first, HOST_MAX_TOTAL_SLOTS, &last,
+                            NULL))
             return input_error_about(error, text, "is not a list of ranks, such as 0,4-7");
         *found = *found || (first <= rank && rank <= last);
     }

@@ -171,10 +171,10 @@ char **program_forbid_other_mpis(char **environment, MpiFamily starter)
 {
     if (starter != MPI_FAMILY_OPEN_MPI)
         environment = g_environ_setenv(environment, "OMPI_MCA_allocator",
-                                       "gpurun-needs-the-mpirun-of-Open-MPI-on-PATH", FALSE);
+                                       PROGRAM_FORBIDDEN_MARK "Open-MPI-on-PATH", FALSE);
     if (starter != MPI_FAMILY_MPICH)
         environment = g_environ_setenv(environment, "MPIR_CVAR_COLL_SELECTION_TUNING_JSON_FILE",
-                                       "/gpurun-needs-the-mpirun-of-MPICH-on-PATH", FALSE);
+                                       "/" PROGRAM_FORBIDDEN_MARK "MPICH-on-PATH", FALSE);
     return environment;
 }
 

@@ -21,11 +21,16 @@ static void free_member(void *data)
     g_free(member);
 }
 
-/* Hosts that would get no rank cannot stop a launch. mpirun's own options may map ranks anywhere. */
+bool cluster_needs_every_host(const Settings *settings)
+{
+    /* mpirun's own options may map ranks anywhere. */
+    return !settings->rank_count || settings->subcommand == SUBCOMMAND_CHECK ||
+           settings->mpi_args || settings->binding_args;
+}
+
 static unsigned count_needed_hosts(const Settings *settings)
 {
-    if (!settings->rank_count || settings->subcommand == SUBCOMMAND_CHECK || settings->mpi_args ||
-        settings->binding_args)
+    if (cluster_needs_every_host(settings))
         return settings->hosts->len;
     unsigned count = 0;
     for (unsigned sure = 0; count < settings->hosts->len && sure < settings->rank_count; count++)
@@ -36,12 +41,15 @@ static unsigned count_needed_hosts(const Settings *settings)
 Cluster *cluster_new(const Settings *settings)
 {
     Cluster *cluster = g_new(Cluster, 1);
-    *cluster = (Cluster){settings, {g_get_environ(), settings->withheld, settings->variables},
+    *cluster = (Cluster){settings,
+                         {g_get_environ(), settings->withheld, settings->variables},
                          g_ptr_array_new_with_free_func(free_member)};
     for (unsigned i = 0, count = count_needed_hosts(settings); i < count; i++) {
         const Host *host = settings->hosts->pdata[i];
         Member *member = g_new(Member, 1);
-        *member = (Member){cluster, i, host->name, {settings, host}, g_ptr_array_new(), .findings = findings_new()};
+        *member = (Member){cluster,           i,
+                           host->name,        {settings, host},
+                           g_ptr_array_new(), .findings = findings_new()};
         g_ptr_array_add(cluster->members, member);
     }
     heartbeat_start(cluster);
@@ -71,7 +79,8 @@ static bool reach(Member *member)
         return false;
     if (connection->sshd)
         console_trace("%s: entered %s in %.3f s, through sshd on port %u", member->name,
-                      connection->host->container, seconds_since(start), sshd_port(connection->sshd));
+                      connection->host->container, seconds_since(start),
+                      sshd_port(connection->sshd));
     else if (connection->container_node)
         console_trace("%s: entered %s in %.3f s, through exec", member->name,
                       connection->host->container, seconds_since(start));
@@ -136,8 +145,9 @@ static void close_member(void *data)
     Member *member = data;
     member->stage = "cleaning up";
     if (!connection_close(&member->connection, member->cluster->closing)) {
-        Finding *finding = findings_add(member->findings, SEVERITY_WARNING, "host.cleanup", member->name,
-                                        "did not confirm that the job's processes have ended");
+        Finding *finding =
+            findings_add(member->findings, SEVERITY_WARNING, "host.cleanup", member->name,
+                         "did not confirm that the job's processes have ended");
         finding_explain(finding, "If gpurun's helper there is cut off, it ends them within %g s.",
                         member->cluster->settings->host_timeout);
     }

@@ -31,6 +31,9 @@ struct Cluster {
     Deadline closing;
 };
 
+/* Otherwise hosts that -np leaves without a rank are left alone, and cannot stop a launch. */
+bool cluster_needs_every_host(const Settings *settings);
+
 Cluster *cluster_new(const Settings *settings);
 
 /* Reaches every host and gathers its facts. */

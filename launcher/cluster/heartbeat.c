@@ -1,10 +1,12 @@
 #include "launcher/cluster/heartbeat.h"
 
 #include "launcher/connect/reconnect.h"
+#include "launcher/loop/signals.h"
 
 /* Silence is counted in pings, not in seconds, so that time when gpurun was stopped is left out. */
 enum {
     PINGS_A_TIMEOUT = 10,
+    SENDING_MICROSECONDS = 100 * 1000,
 };
 
 static unsigned interval_ms(const Cluster *cluster)
@@ -44,7 +46,7 @@ static gboolean beat(void *data)
     return G_SOURCE_CONTINUE;
 }
 
-void heartbeat_send(Cluster *cluster, bool be_patient)
+static void send_patience(Cluster *cluster, bool be_patient)
 {
     /* An outage may begin just before one ping and end just after another. */
     unsigned long patience_ms = (PINGS_A_TIMEOUT + 2UL) * interval_ms(cluster);
@@ -58,8 +60,17 @@ void heartbeat_send(Cluster *cluster, bool be_patient)
 
 void heartbeat_start(Cluster *cluster)
 {
-    heartbeat_send(cluster, false);
+    send_patience(cluster, false);
     cluster->heartbeat = g_timeout_add(interval_ms(cluster), beat, cluster);
+}
+
+void heartbeat_suspend(Cluster *cluster)
+{
+    send_patience(cluster, true);
+    /* The SSH threads need a moment to send that, and they stop when we do. */
+    g_usleep(SENDING_MICROSECONDS);
+    signals_suspend();
+    send_patience(cluster, false);
 }
 
 void heartbeat_stop(Cluster *cluster)

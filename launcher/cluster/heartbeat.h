@@ -7,5 +7,5 @@
 void heartbeat_start(Cluster *cluster);
 void heartbeat_stop(Cluster *cluster);
 
-/* Pings now. A patient host waits for the next ping for ever. */
-void heartbeat_send(Cluster *cluster, bool be_patient);
+/* For Ctrl-Z: tells the hosts to wait for ever, and stops gpurun until it is continued. */
+void heartbeat_suspend(Cluster *cluster);

@@ -41,7 +41,8 @@ char **bootstrap_argv(char **arguments)
     GPtrArray *argv = g_ptr_array_new();
     g_ptr_array_add(argv, g_strdup("/bin/sh"));
     g_ptr_array_add(argv, g_strdup("-c"));
-    g_ptr_array_add(argv, g_strdup_printf(script, node->remote_name, g_random_int(), node->length, node->length));
+    g_ptr_array_add(argv, g_strdup_printf(script, node->remote_name, g_random_int(), node->length,
+                                          node->length));
     g_ptr_array_add(argv, g_strdup("sh"));
     for (; *arguments; arguments++)
         g_ptr_array_add(argv, g_strdup(*arguments));
@@ -111,7 +112,8 @@ bool bootstrap_converse(Stream *shell, const Settings *settings, GError **error)
     }
     g_string_append(noise, shell->output->str);
     g_autofree char *tail = printable_tail(noise->str, 3);
-    g_autofree char *cause = shell->ended ? g_strdup("the shell ended first")
-                                          : g_strdup_printf("the shell had not started it after %g s", timeout);
+    g_autofree char *cause =
+        shell->ended ? g_strdup("the shell ended first")
+                     : g_strdup_printf("the shell had not started it after %g s", timeout);
     return input_error(error, "%s%s%s", cause, *tail ? ", and printed:\n" : "", tail);
 }

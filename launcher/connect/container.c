@@ -19,12 +19,14 @@ static EngineAnswer ask_engines(const Connection *connection)
     Node *node = connection->host_node;
     EngineAnswer best = {0};
     for (char **engine = engines; *engine && best.outcome < ENGINE_RUNNING; engine++) {
-        g_autoptr(Stream) inspect = remote_run(
-            node, WORDS(*engine, "container", "inspect", "--format", ENGINE_FORMAT, connection->host->container),
-            node->environment);
+        g_autoptr(Stream) inspect = remote_run(node,
+                                               WORDS(*engine, "container", "inspect", "--format",
+                                                     ENGINE_FORMAT, connection->host->container),
+                                               node->environment);
         stream_wait_end(inspect, deadline_after(connection->settings->start_timeout));
         g_autofree char *trouble = stream_trouble(inspect);
-        EngineAnswer answer = engine_read(*engine, stream_status(inspect), inspect->output->str, trouble);
+        EngineAnswer answer =
+            engine_read(*engine, stream_status(inspect), inspect->output->str, trouble);
         if (engine == engines || answer.outcome > best.outcome)
             best = answer;
     }
@@ -44,7 +46,8 @@ static Node *exec_node(const Connection *connection, const char *engine, GPtrArr
     g_ptr_array_add(argv, NULL);
 
     Node *outside = connection->host_node;
-    Stream *exec = node_spawn(outside, &(Spawn){(char **)argv->pdata, outside->environment, .flags = SPAWN_INPUT});
+    Stream *exec = node_spawn(
+        outside, &(Spawn){(char **)argv->pdata, outside->environment, .flags = SPAWN_INPUT});
     g_autoptr(GError) error = NULL;
     Node *node = bootstrap_converse(exec, connection->settings, &error) ? node_new(exec) : NULL;
     if (node && node_wait_ready(node, deadline_after(connection->settings->start_timeout)))
@@ -53,9 +56,12 @@ static Node *exec_node(const Connection *connection, const char *engine, GPtrArr
     g_autofree char *trouble = stream_trouble(exec);
     Finding *finding = findings_add(findings, SEVERITY_ERROR, "container.exec", host->name,
                                     "could not start gpurun's helper in %s", host->container);
-    finding_explain(finding, "%s\n%s", error ? error->message : "the helper did not answer", trouble);
-    finding_advise(finding, "`%s exec %s /bin/sh -c true` must work there, and the container's "
-                   "/tmp or home must have room for a program", engine, host->container);
+    finding_explain(finding, "%s\n%s", error ? error->message : "the helper did not answer",
+                    trouble);
+    finding_advise(finding,
+                   "`%s exec %s /bin/sh -c true` must work there, and the container's "
+                   "/tmp or home must have room for a program",
+                   engine, host->container);
     if (node)
         node_free(node);
     else

@@ -23,10 +23,13 @@ EngineAnswer engine_read(const char *engine, int status, const char *output, con
     return answer;
 }
 
-static void advise_starting(Finding *finding, const char *first, const EngineAnswer *answer, const char *name)
+static void advise_starting(Finding *finding, const char *first, const EngineAnswer *answer,
+                            const char *name)
 {
-    finding_advise(finding, "%s\n%s run -d --name %s --network=host --ipc=host --gpus all IMAGE sleep infinity",
-                   first, answer->engine, name);
+    finding_advise(
+        finding,
+        "%s\n%s run -d --name %s --network=host --ipc=host --gpus all IMAGE sleep infinity", first,
+        answer->engine, name);
 }
 
 bool engine_judge(const EngineAnswer *answer, const Host *host, bool alone, GPtrArray *findings)
@@ -55,11 +58,13 @@ bool engine_judge(const EngineAnswer *answer, const Host *host, bool alone, GPtr
     case ENGINE_NO_CONTAINER:
         finding = findings_add(findings, SEVERITY_ERROR, "container.missing", host->name,
                                "has no container %s", name);
-        advise_starting(finding, "correct the name, or start it on " FINDING_HOST ":", answer, name);
+        advise_starting(finding, "correct the name, or start it on " FINDING_HOST ":", answer,
+                        name);
         break;
     case ENGINE_STOPPED:
-        finding = findings_add(findings, SEVERITY_ERROR, "container.stopped", host->name,
-                               "has the container %s, but it is not running (%s)", name, answer->state);
+        finding =
+            findings_add(findings, SEVERITY_ERROR, "container.stopped", host->name,
+                         "has the container %s, but it is not running (%s)", name, answer->state);
         finding_advise(finding, "on " FINDING_HOST ": %s %s %s", engine,
                        g_str_equal(answer->state, "paused") ? "unpause" : "start", name);
         break;
@@ -69,8 +74,10 @@ bool engine_judge(const EngineAnswer *answer, const Host *host, bool alone, GPtr
         finding = findings_add(findings, SEVERITY_ERROR, "container.network", host->name,
                                "has the container %s on the network '%s', not on the host's", name,
                                answer->network);
-        finding_explain(finding, "MPI and NCCL listen on many ports, which other hosts could not reach.");
-        advise_starting(finding, "make it anew on " FINDING_HOST " with --network=host:", answer, name);
+        finding_explain(finding,
+                        "MPI and NCCL listen on many ports, which other hosts could not reach.");
+        advise_starting(finding, "make it anew on " FINDING_HOST " with --network=host:", answer,
+                        name);
         break;
     }
     return false;

@@ -74,13 +74,15 @@ Stream *reach_host(const Connection *connection, char **arguments, Login **login
     };
     *login = NULL;
     task_step_aside();
-    LoginResult result = settings->hosts_given ? login_open(&request, login, findings) : LOGIN_LOCAL;
+    LoginResult result =
+        settings->hosts_given ? login_open(&request, login, findings) : LOGIN_LOCAL;
     task_step_back();
     if (result == LOGIN_FAILED)
         return NULL;
 
     g_autoptr(GError) error = NULL;
-    Stream *stream = *login ? socket_stream_new(login_take_socket(*login)) : start_local_node(&error);
+    Stream *stream =
+        *login ? socket_stream_new(login_take_socket(*login)) : start_local_node(&error);
     if (stream && (!*login || bootstrap_converse(stream, settings, &error)))
         return stream;
     reach_blame(host, error->message, *login, findings);

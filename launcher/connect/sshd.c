@@ -12,7 +12,6 @@
 #define LOOPBACK "127.0.0.1"
 
 enum {
-    DEFAULT_PORT = 12345,
     PORTS_TO_TRY = 64,
 };
 
@@ -69,13 +68,15 @@ static bool port_was_taken(const JobSshd *sshd)
     return sshd->process && strstr(sshd->process->errors->str, "Address already in use");
 }
 
-static bool listen_on_some_port(JobSshd *sshd, Node *node, PortRange ports, Deadline deadline, GError **error)
+static bool listen_on_some_port(JobSshd *sshd, Node *node, PortRange ports, Deadline deadline,
+                                GError **error)
 {
     for (sshd->port = ports.first;; sshd->port++) {
         g_autofree char *port = g_strdup_printf("%u", sshd->port);
         stream_close(sshd->process);
         Stream *process = sshd->process =
-            node_spawn(node, &(Spawn){WORDS("/bin/sh", "-c", script, "sh", node->job_folder, port), node->environment});
+            node_spawn(node, &(Spawn){WORDS("/bin/sh", "-c", script, "sh", node->job_folder, port),
+                                      node->environment});
         while (!is_listening(process) && !process->ended && task_wait(&process->change, deadline))
             continue;
         if (is_listening(process))
@@ -91,7 +92,8 @@ static bool log_in(JobSshd *sshd, const Connection *connection, GError **error)
     Node *outside = connection->container_node;
     g_autofree char *user = g_strchomp(g_strdup(sshd->process->output->str));
     /* Its folders go inside those of the outer node, which sweeps up for both. */
-    g_autofree char *command = bootstrap_command(WORDS("host", outside->job_folder, outside->shm_folder));
+    g_autofree char *command =
+        bootstrap_command(WORDS("host", outside->job_folder, outside->shm_folder));
     int socket;
     sshd->tunnel = tunnel_new(node_connect(outside, LOOPBACK, sshd->port), &socket);
     task_step_aside();
@@ -114,9 +116,9 @@ static PortRange ports_to_try(const Settings *settings)
     if (settings->ssh_port)
         return (PortRange){settings->ssh_port, settings->ssh_port};
     if (!allowed.first)
-        return (PortRange){DEFAULT_PORT, DEFAULT_PORT + PORTS_TO_TRY};
-    bool has_default = allowed.first <= DEFAULT_PORT && DEFAULT_PORT < allowed.last;
-    return (PortRange){has_default ? DEFAULT_PORT : allowed.first, allowed.last};
+        return (PortRange){SSHD_DEFAULT_PORT, SSHD_DEFAULT_PORT + PORTS_TO_TRY};
+    bool has_default = allowed.first <= SSHD_DEFAULT_PORT && SSHD_DEFAULT_PORT < allowed.last;
+    return (PortRange){has_default ? SSHD_DEFAULT_PORT : allowed.first, allowed.last};
 }
 
 static void discard_log(void *owner)

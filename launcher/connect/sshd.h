@@ -6,6 +6,10 @@
 
 #include "launcher/connect/connection.h"
 
+enum {
+    SSHD_DEFAULT_PORT = 12345,
+};
+
 /* Makes connection->job_node one that the sshd started. Where the image cannot run sshd, adds a
  * note and leaves it as it is. False if an error was added to the findings. */
 bool sshd_start(Connection *connection, const char *engine, GPtrArray *findings);

@@ -17,10 +17,12 @@ static bool copy(Survey *survey, const Shipment *shipment, const char *path)
     if (stream_status(write) == 0)
         return true;
     g_autofree char *trouble = stream_trouble(write);
-    Finding *finding = findings_add(survey->findings, SEVERITY_ERROR, "bench.copy",
-                                    survey->connection->host->name, "did not take a copy of the benchmark");
+    Finding *finding =
+        findings_add(survey->findings, SEVERITY_ERROR, "bench.copy", survey->connection->host->name,
+                     "did not take a copy of the benchmark");
     finding_explain(finding, "%s", trouble);
-    finding_advise(finding, "make room in that folder on " FINDING_HOST ", or let this user write to it");
+    finding_advise(finding,
+                   "make room in that folder on " FINDING_HOST ", or let this user write to it");
     return false;
 }
 

@@ -7,8 +7,9 @@ bool survey_wait(Survey *survey, Stream *look, const char *stage)
     if (stream_wait_end(look, deadline_after(connection->settings->start_timeout)))
         return true;
     g_autofree char *trouble = stream_trouble(look);
-    Finding *finding = findings_add(survey->findings, SEVERITY_ERROR, "host.stuck",
-                                    connection->host->name, "gave no answer while gpurun was %s", stage);
+    Finding *finding =
+        findings_add(survey->findings, SEVERITY_ERROR, "host.stuck", connection->host->name,
+                     "gave no answer while gpurun was %s", stage);
     finding_explain(finding, "%s", trouble);
     if (!look->ended)
         finding_advise(finding, "look on " FINDING_HOST " for a dead mount or a hung driver: "
@@ -23,7 +24,8 @@ static Stream *ask_mpi_version(const Survey *survey)
     if (!survey->is_first || !facts_tool(facts, "mpirun") || controller == CONTROLLER_GLOO ||
         controller == CONTROLLER_NONE)
         return NULL;
-    return remote_run(survey->connection->job_node, WORDS("mpirun", "--version"), facts->environment);
+    return remote_run(survey->connection->job_node, WORDS("mpirun", "--version"),
+                      facts->environment);
 }
 
 static bool read_mpi_version(Survey *survey, Stream *version)
@@ -42,8 +44,8 @@ static bool gather(Survey *survey)
     Facts *facts = survey->facts;
     /* A job of several hosts has its containers on the host's network. */
     g_autoptr(Stream) interfaces = remote_applet(connection->job_node, "interfaces", NULL);
-    facts->environment =
-        variables_forward(survey->forwarding, connection->venue, connection_home(connection)->environment);
+    facts->environment = variables_forward(survey->forwarding, connection->venue,
+                                           connection_home(connection)->environment);
     if (!survey_workdir(survey) || !survey_command(survey) || !survey_programs(survey))
         return false;
     g_autoptr(Stream) version = ask_mpi_version(survey);

@@ -17,7 +17,16 @@ static unsigned number_up_to(const char *text, unsigned most)
 
 static bool read_line(const char *line, Interface *interface)
 {
-    enum { NAME, ADDRESS, PREFIX, FLAGS, MAC, MEGABITS, KIND, FIELD_COUNT };
+    enum {
+        NAME,
+        ADDRESS,
+        PREFIX,
+        FLAGS,
+        MAC,
+        MEGABITS,
+        KIND,
+        FIELD_COUNT
+    };
     g_auto(GStrv) fields = g_strsplit(line, " ", FIELD_COUNT);
     if (g_strv_length(fields) < FIELD_COUNT)
         return false;

@@ -4,7 +4,8 @@
 
 #include <string.h>
 
-static const char *const tools[] = {"mpirun", "orted", "prted", "hydra_pmi_proxy", "nvidia-smi", NULL};
+static const char *const tools[] = {"mpirun",          "orted",      "prted",
+                                    "hydra_pmi_proxy", "nvidia-smi", NULL};
 
 static char *found_path(const char *inspection, unsigned index)
 {
@@ -24,8 +25,9 @@ static bool inspect(Survey *survey, char **environment)
     argv_add_all(argv, (char **)tools);
     argv_add(argv, facts->command[0], NULL);
     g_ptr_array_add(argv, NULL);
-    g_autoptr(Stream) look = remote_collect(
-        survey->connection->job_node, &(Spawn){(char **)argv->pdata, environment, facts->workdir, SPAWN_SELF});
+    g_autoptr(Stream) look =
+        remote_collect(survey->connection->job_node,
+                       &(Spawn){(char **)argv->pdata, environment, facts->workdir, SPAWN_SELF});
     if (!survey_wait(survey, look, "looking for the job's programs"))
         return false;
 

@@ -23,18 +23,20 @@ static unsigned count_visible(const Facts *facts)
 static bool count_gpus(Survey *survey)
 {
     Facts *facts = survey->facts;
-    g_autoptr(Stream) listing = remote_run(survey->connection->job_node,
-                                           WORDS(facts_tool(facts, "nvidia-smi"), "-L"), facts->environment);
+    g_autoptr(Stream) listing =
+        remote_run(survey->connection->job_node, WORDS(facts_tool(facts, "nvidia-smi"), "-L"),
+                   facts->environment);
     if (!survey_wait(survey, listing, "running nvidia-smi"))
         return false;
     facts->gpu_count = count_listed(listing->output->str);
     if (stream_status(listing) != 0 && !strstr(listing->output->str, "No devices")) {
         g_autofree char *trouble = stream_trouble(listing);
-        Finding *finding = findings_add(survey->findings, SEVERITY_WARNING, "gpu.driver",
-                                        survey->connection->host->name,
-                                        "has an nvidia-smi that fails, so the GPUs could not all be counted");
+        Finding *finding = findings_add(
+            survey->findings, SEVERITY_WARNING, "gpu.driver", survey->connection->host->name,
+            "has an nvidia-smi that fails, so the GPUs could not all be counted");
         finding_explain(finding, "%s", trouble);
-        finding_advise(finding, "mend the driver on " FINDING_HOST ", or give the slots: " FINDING_HOST ":8");
+        finding_advise(finding, "mend the driver on " FINDING_HOST
+                                ", or give the slots: " FINDING_HOST ":8");
     }
     return true;
 }

@@ -22,8 +22,9 @@ static void report_missing(const Survey *survey, const char *wanted, const char 
         finding_advise(finding, "correct --workdir, or make or mount the folder on " FINDING_HOST);
     } else if (!in_container && connection->settings->subcommand != SUBCOMMAND_BENCH &&
                connection->settings->command[0]) {
-        Finding *finding = findings_add(survey->findings, SEVERITY_WARNING, "job.workdir", name,
-                                        "has no folder %s, so the ranks there start in %s", wanted, instead);
+        Finding *finding =
+            findings_add(survey->findings, SEVERITY_WARNING, "job.workdir", name,
+                         "has no folder %s, so the ranks there start in %s", wanted, instead);
         finding_advise(finding, "copy or mount the folder there, or name another with --workdir");
     }
 }

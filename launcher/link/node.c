@@ -45,7 +45,8 @@ static void write_stream(Stream *stream, const char *bytes, size_t length)
     const NodeStream *self = (NodeStream *)stream;
     stream->backlog += length;
     for (size_t done = 0; done < length; done += WIRE_CHUNK)
-        wire_send(&self->node->wire, WIRE_DATA, self->id, bytes + done, MIN(length - done, WIRE_CHUNK));
+        wire_send(&self->node->wire, WIRE_DATA, self->id, bytes + done,
+                  MIN(length - done, WIRE_CHUNK));
     flush(self->node);
 }
 

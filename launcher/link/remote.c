@@ -24,7 +24,8 @@ Stream *remote_applet(Node *node, const char *name, char **arguments)
     for (; arguments && *arguments; arguments++)
         g_ptr_array_add(argv, *arguments);
     g_ptr_array_add(argv, NULL);
-    return remote_collect(node, &(Spawn){(char **)argv->pdata, node->environment, .flags = SPAWN_SELF | SPAWN_INPUT});
+    return remote_collect(
+        node, &(Spawn){(char **)argv->pdata, node->environment, .flags = SPAWN_SELF | SPAWN_INPUT});
 }
 
 Stream *remote_write(Node *node, const char *path, const char *bytes, size_t length)

@@ -21,7 +21,8 @@ const Shipment *shipment_get(const char *name, GError **error)
     /* It only tells builds apart, and it is on the path of every launch. */
     g_autofree char *hash = g_compute_checksum_for_data(G_CHECKSUM_MD5, (guchar *)bytes, length);
     shipment = g_new(Shipment, 1);
-    *shipment = (Shipment){g_steal_pointer(&path), g_strdup_printf("%s-%.20s", name, hash), bytes, length};
+    *shipment =
+        (Shipment){g_steal_pointer(&path), g_strdup_printf("%s-%.20s", name, hash), bytes, length};
     g_datalist_set_data(&loaded, name, shipment);
     return shipment;
 }

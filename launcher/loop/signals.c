@@ -15,13 +15,25 @@ typedef struct {
 
 static int queue[2];
 static SignalHandler current;
+static bool asked_to_stop;
+
+bool signal_means_stop(int number)
+{
+    return number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM;
+}
+
+bool signals_asked_to_stop(void)
+{
+    return asked_to_stop;
+}
 
 static void enqueue(int number, siginfo_t *info, void *context)
 {
     (void)context;
     int saved = errno;
     /* A full queue has enough in it already. */
-    ssize_t ignored G_GNUC_UNUSED = write(queue[1], &(Caught){number, info->si_pid}, sizeof(Caught));
+    ssize_t ignored G_GNUC_UNUSED =
+        write(queue[1], &(Caught){number, info->si_pid}, sizeof(Caught));
     errno = saved;
 }
 
@@ -47,6 +59,7 @@ static gboolean dequeue(int descriptor, GIOCondition condition, void *data)
 {
     (void)condition, (void)data;
     for (Caught caught; read(descriptor, &caught, sizeof caught) == sizeof caught;) {
+        asked_to_stop = asked_to_stop || signal_means_stop(caught.number);
         if (!is_echo(caught) && current.handle)
             current.handle(caught.number, current.owner);
     }
@@ -58,7 +71,7 @@ void signals_catch(void)
     if (pipe2(queue, O_CLOEXEC | O_NONBLOCK) != 0)
         g_error("cannot make a pipe: %s", g_strerror(errno));
     g_unix_fd_add(queue[0], G_IO_IN, dequeue, NULL);
-    static const int numbers[] = {SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP};
+    static const int numbers[] = {SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT};
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
         catch_signal(numbers[i]);
     if (signal(SIGHUP, SIG_IGN) != SIG_IGN)

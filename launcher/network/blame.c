@@ -22,7 +22,8 @@ static const char *symptom(const Probe *probe)
 }
 
 /* If all of a host's probes in one direction failed, returns one of them and adds the peers. */
-static const Probe *take_if_all_failed(const Inquiry *inquiry, unsigned host, bool inbound, GPtrArray *peers)
+static const Probe *take_if_all_failed(const Inquiry *inquiry, unsigned host, bool inbound,
+                                       GPtrArray *peers)
 {
     const Probe *telling = NULL;
     for (unsigned i = 0; i < inquiry->probes->len; i++) {
@@ -52,10 +53,13 @@ static void blame_inbound(const Inquiry *inquiry, unsigned host)
         return;
     const char *name = inquiry->hosts[host].name;
     if (probe->ssh_passes) {
-        Finding *finding = findings_add(inquiry->findings, inquiry->severity, "net.firewall", name,
-                                        "has a firewall that lets only SSH through on %s", inquiry->subnets);
-        finding_explain(finding, "Other hosts reach its SSH port, but not the ports that MPI and NCCL "
-                                 "listen on (%s).", symptom(probe));
+        Finding *finding =
+            findings_add(inquiry->findings, inquiry->severity, "net.firewall", name,
+                         "has a firewall that lets only SSH through on %s", inquiry->subnets);
+        finding_explain(finding,
+                        "Other hosts reach its SSH port, but not the ports that MPI and NCCL "
+                        "listen on (%s).",
+                        symptom(probe));
         finding_advise(finding, OPEN_THE_FIREWALL, inquiry->subnets);
         return;
     }
@@ -73,11 +77,13 @@ static void blame_outbound(const Inquiry *inquiry, unsigned host)
     if (!probe)
         return;
     g_autofree char *others = hostset_fold(peers);
-    Finding *finding = findings_add(inquiry->findings, inquiry->severity, "net.reach", inquiry->hosts[host].name,
-                                    "can be reached on %s, but cannot connect to other hosts (%s)",
-                                    inquiry->subnets, symptom(probe));
+    Finding *finding =
+        findings_add(inquiry->findings, inquiry->severity, "net.reach", inquiry->hosts[host].name,
+                     "can be reached on %s, but cannot connect to other hosts (%s)",
+                     inquiry->subnets, symptom(probe));
     finding_explain(finding, "It tried %s.", others);
-    finding_advise(finding, "on " FINDING_HOST ", look at the routes and at the firewall's rules for outgoing "
+    finding_advise(finding, "on " FINDING_HOST
+                            ", look at the routes and at the firewall's rules for outgoing "
                             "connections");
 }
 
@@ -85,11 +91,13 @@ static void blame_pair(const Inquiry *inquiry, const Probe *probe)
 {
     const char *from = inquiry->hosts[probe->from].name, *to = inquiry->hosts[probe->to].name;
     Finding *finding = findings_add(inquiry->findings, inquiry->severity, "net.reach", to,
-                                    "%s cannot connect to %s on %s (%s)", from, to, inquiry->subnets, symptom(probe));
+                                    "%s cannot connect to %s on %s (%s)", from, to,
+                                    inquiry->subnets, symptom(probe));
     finding->is_sentence = true;
     finding_add_host(finding, from);
-    finding_advise(finding, "both work with other hosts, so look for a firewall rule or a route that "
-                            "names one of them");
+    finding_advise(finding,
+                   "both work with other hosts, so look for a firewall rule or a route that "
+                   "names one of them");
 }
 
 void blame_hosts(const GArray *probes, const Candidate *candidate, const NetworkHost *hosts,

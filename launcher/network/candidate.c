@@ -59,7 +59,8 @@ static Candidate *add_candidate(GPtrArray *candidates, NetworkKind kind)
     return candidate;
 }
 
-static void propose_around(GPtrArray *candidates, const Interface *model, const NetworkHost *hosts, unsigned count)
+static void propose_around(GPtrArray *candidates, const Interface *model, const NetworkHost *hosts,
+                           unsigned count)
 {
     Candidate *candidate = add_candidate(candidates, NETWORK_SUBNET);
     for (unsigned i = 0; i < count; i++) {

@@ -10,7 +10,8 @@ static const Interface *find_usable(const NetworkHost *host, const Interface *mo
 {
     for (unsigned i = 0; i < host->interfaces->len; i++) {
         const Interface *own = &g_array_index(host->interfaces, Interface, i);
-        if (candidate_may_use(host, own) && (!model || !((own->address ^ model->address) & interface_mask(model))))
+        if (candidate_may_use(host, own) &&
+            (!model || !((own->address ^ model->address) & interface_mask(model))))
             return own;
     }
     return NULL;
@@ -46,8 +47,10 @@ static void explain_unusable(const NetworkHost *host, const Interface *wanted, G
                                     "has the interface %s, but %s", wanted->name,
                                     wanted->is_up ? "it has no IPv4 address" : "it is down");
     g_autofree char *name = argv_to_shell((char *[]){(char *)wanted->name, NULL});
-    finding_advise(finding, "on " FINDING_HOST ", look at its cable and at `ip address show %s`; or leave "
-                            "out --network-interface", name);
+    finding_advise(finding,
+                   "on " FINDING_HOST ", look at its cable and at `ip address show %s`; or leave "
+                   "out --network-interface",
+                   name);
 }
 
 static void advise_renaming(Finding *finding, const Interface *own, const char *name)
@@ -55,23 +58,27 @@ static void advise_renaming(Finding *finding, const Interface *own, const char *
     g_autofree char *from = argv_to_shell((char *[]){(char *)own->name, NULL});
     g_autofree char *to = argv_to_shell((char *[]){(char *)name, NULL});
     finding_advise(finding,
-                   LEAVE_OUT "\n"
+                   LEAVE_OUT
+                   "\n"
                    "or rename %s on " FINDING_HOST " and in its network settings. This line in "
                    "/etc/udev/rules.d/70-gpurun.rules does it at the next boot:\n"
                    "SUBSYSTEM==\"net\", ACTION==\"add\", ATTR{address}==\"%s\", NAME=\"%s\"",
                    from, own->mac, to);
 }
 
-static void explain_missing(const NetworkHost *host, const Interface *model, const GPtrArray *well, GPtrArray *findings)
+static void explain_missing(const NetworkHost *host, const Interface *model, const GPtrArray *well,
+                            GPtrArray *findings)
 {
     g_autofree char *names = g_strjoinv(" or ", host->wanted);
     Finding *finding = findings_add(findings, SEVERITY_ERROR, "net.interface", host->name,
                                     "has no interface %s", names);
-    const Interface *own = model ? find_usable(&(NetworkHost){host->name, host->interfaces}, model) : NULL;
+    const Interface *own =
+        model ? find_usable(&(NetworkHost){host->name, host->interfaces}, model) : NULL;
     if (!own) {
         g_autofree char *list = list_interfaces(host);
         finding_explain(finding, FINDING_HOST " has %s.", list);
-        finding_advise(finding, "name one of those, or leave out --network-interface and gpurun will choose");
+        finding_advise(
+            finding, "name one of those, or leave out --network-interface and gpurun will choose");
         return;
     }
     g_autofree char *others = hostset_fold(well), *subnet = interface_subnet(model);
@@ -83,10 +90,12 @@ static void explain_missing(const NetworkHost *host, const Interface *model, con
 static void explain_unconnected(const NetworkHost *host, const char *predicate, GPtrArray *findings)
 {
     g_autofree char *list = list_interfaces(host);
-    Finding *finding = findings_add(findings, SEVERITY_ERROR, "net.interface", host->name, "%s", predicate);
+    Finding *finding =
+        findings_add(findings, SEVERITY_ERROR, "net.interface", host->name, "%s", predicate);
     finding_explain(finding, FINDING_HOST " has %s.", list);
-    finding_advise(finding, "give " FINDING_HOST " an IPv4 address of its own on the other hosts' network, "
-                            "or name its interface with --network-interface");
+    finding_advise(finding,
+                   "give " FINDING_HOST " an IPv4 address of its own on the other hosts' network, "
+                   "or name its interface with --network-interface");
 }
 
 void mismatch_explain(const NetworkHost *hosts, unsigned count, GPtrArray *findings)
@@ -109,7 +118,8 @@ void mismatch_explain(const NetworkHost *hosts, unsigned count, GPtrArray *findi
         else if (host->wanted)
             explain_missing(host, model, well, findings);
         else
-            explain_unconnected(host, "has no interface that could lead to the other hosts", findings);
+            explain_unconnected(host, "has no interface that could lead to the other hosts",
+                                findings);
     }
     if (findings->len > before)
         return;

@@ -38,8 +38,9 @@ static char **wanted_names(const Member *member)
 static void start_trials(Search *search, unsigned count)
 {
     while (search->trials->len < MIN(count, search->candidates->len))
-        g_ptr_array_add(search->trials, trial_start(search->members, search->candidates->pdata[search->trials->len],
-                                                    &search->change));
+        g_ptr_array_add(search->trials,
+                        trial_start(search->members, search->candidates->pdata[search->trials->len],
+                                    &search->change));
 }
 
 static bool find_trial(const Search *search, TrialState state, unsigned *index)
@@ -54,9 +55,11 @@ static bool find_trial(const Search *search, TrialState state, unsigned *index)
 static bool find_working(Search *search, unsigned *chosen)
 {
     Deadline head_start = deadline_after(HEAD_START_SECONDS);
-    Deadline fall_back = deadline_after(FALLBACK_SECONDS), give_up = deadline_after(GIVE_UP_SECONDS);
+    Deadline fall_back = deadline_after(FALLBACK_SECONDS),
+             give_up = deadline_after(GIVE_UP_SECONDS);
     start_trials(search, 1);
-    while (trial_state(search->trials->pdata[0]) == TRIAL_PENDING && task_wait(&search->change, head_start))
+    while (trial_state(search->trials->pdata[0]) == TRIAL_PENDING &&
+           task_wait(&search->change, head_start))
         continue;
     if (find_trial(search, TRIAL_PASSED, chosen))
         return true;
@@ -65,7 +68,8 @@ static bool find_working(Search *search, unsigned *chosen)
         unsigned pending, failing;
         bool has_passed = find_trial(search, TRIAL_PASSED, chosen);
         bool has_pending = find_trial(search, TRIAL_PENDING, &pending);
-        bool may_change = has_passed ? pending < *chosen : has_pending || find_trial(search, TRIAL_FAILING, &failing);
+        bool may_change = has_passed ? pending < *chosen
+                                     : has_pending || find_trial(search, TRIAL_FAILING, &failing);
         if (!may_change || !task_wait(&search->change, has_passed ? fall_back : give_up))
             return has_passed;
     }
@@ -93,7 +97,8 @@ static void explain_failure(const Search *search, GPtrArray *findings)
     if (findings->len > before)
         return;
     trial_try_ssh_port(trial);
-    blame_hosts(trial_probes(trial), search->candidates->pdata[closest], search->hosts, SEVERITY_ERROR, findings);
+    blame_hosts(trial_probes(trial), search->candidates->pdata[closest], search->hosts,
+                SEVERITY_ERROR, findings);
 }
 
 /* A network that no probe crossed was never one, but a fast one with a few gaps is broken. */
@@ -110,16 +115,19 @@ static void warn_of_faster(const Search *search, unsigned chosen, GPtrArray *fin
         blame_hosts(trial_probes(trial), better, search->hosts,
                     count_passed(trial) > 0 ? SEVERITY_WARNING : SEVERITY_NOTE, findings);
         for (; before < findings->len; before++)
-            finding_explain(findings->pdata[before], "So the job uses %s, which is slower.", subnets);
+            finding_explain(findings->pdata[before], "So the job uses %s, which is slower.",
+                            subnets);
     }
 }
 
-static void note_differing_names(const Search *search, const Candidate *candidate, GPtrArray *findings)
+static void note_differing_names(const Search *search, const Candidate *candidate,
+                                 GPtrArray *findings)
 {
     g_autoptr(HostGroups) groups = host_groups_new();
     for (unsigned i = 0; i < search->members->len; i++) {
         if (!search->hosts[i].wanted)
-            host_groups_add(groups, ((const Interface *)candidate->interfaces->pdata[i])->name, search->hosts[i].name);
+            host_groups_add(groups, ((const Interface *)candidate->interfaces->pdata[i])->name,
+                            search->hosts[i].name);
     }
     const HostGroup *usual = host_groups_majority(groups);
     g_autofree char *subnets = candidate_subnets(candidate);
@@ -127,9 +135,10 @@ static void note_differing_names(const Search *search, const Candidate *candidat
         const HostGroup *group = groups->pdata[i];
         g_autofree char *others = hostset_fold(usual->hosts);
         for (unsigned j = 0; group != usual && j < group->hosts->len; j++) {
-            Finding *finding = findings_add(findings, SEVERITY_NOTE, "net.interface", group->hosts->pdata[j],
-                                            "has another name for the interface on %s: %s, where %s %s %s",
-                                            subnets, group->value, others, usual->hosts->len > 1 ? "have" : "has", usual->value);
+            Finding *finding = findings_add(
+                findings, SEVERITY_NOTE, "net.interface", group->hosts->pdata[j],
+                "has another name for the interface on %s: %s, where %s %s %s", subnets,
+                group->value, others, usual->hosts->len > 1 ? "have" : "has", usual->value);
             finding_explain(finding, "The job uses each host's own name.");
         }
     }
@@ -142,7 +151,8 @@ static char *list_names(const NetworkHost *host, const Interface *tried)
     g_ptr_array_add(names, (char *)tried->name);
     for (unsigned i = 0; host->wanted && i < host->interfaces->len; i++) {
         const Interface *own = &g_array_index(host->interfaces, Interface, i);
-        if (candidate_may_use(host, own) && !g_ptr_array_find_with_equal_func(names, own->name, g_str_equal, NULL))
+        if (candidate_may_use(host, own) &&
+            !g_ptr_array_find_with_equal_func(names, own->name, g_str_equal, NULL))
             g_ptr_array_add(names, (char *)own->name);
     }
     g_ptr_array_add(names, NULL);
@@ -183,13 +193,15 @@ void network_choose(Cluster *cluster, GPtrArray *findings)
         Member *member = cluster_member(cluster, i);
         if (!member->facts)
             continue;
-        hosts[members->len] = (NetworkHost){member->name, member->facts->interfaces, wanted_names(member)};
+        hosts[members->len] =
+            (NetworkHost){member->name, member->facts->interfaces, wanted_names(member)};
         g_ptr_array_add(members, member);
     }
     if (members->len == 0)
         return;
     g_autoptr(GPtrArray) candidates = candidates_propose(hosts, members->len, findings);
-    Search search = {members, hosts, candidates, g_ptr_array_new_with_free_func((GDestroyNotify)trial_free)};
+    Search search = {members, hosts, candidates,
+                     g_ptr_array_new_with_free_func((GDestroyNotify)trial_free)};
     if (candidates->len > 0)
         search_among(cluster, &search, findings);
     g_ptr_array_unref(search.trials);

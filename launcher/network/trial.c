@@ -74,7 +74,8 @@ static void on_arrival(void *owner)
     if (token->len != TOKEN_LENGTH || !g_str_has_prefix(token->str, trial->secret))
         return;
     unsigned long index = strtoul(token->str + SECRET_LENGTH, NULL, 10);
-    if (index >= trial->probes->len || &trial->stations[probe_of(&trial->paths[index])->to] != arrival->station)
+    if (index >= trial->probes->len ||
+        &trial->stations[probe_of(&trial->paths[index])->to] != arrival->station)
         return;
     trial->paths[index].incoming = arrival->stream;
     settle(&trial->paths[index], true, 0);
@@ -138,12 +139,17 @@ Trial *trial_start(const GPtrArray *members, const Candidate *candidate, GCond *
 {
     Trial *trial = g_new(Trial, 1);
     GArray *probes = lay_out_probes(members->len);
-    *trial = (Trial){g_new(Station, members->len), members->len, probes, g_new(Path, probes->len),
+    *trial = (Trial){g_new(Station, members->len),
+                     members->len,
+                     probes,
+                     g_new(Path, probes->len),
                      g_ptr_array_new_with_free_func(free_arrival),
-                     g_strdup_printf("%08x%08x", g_random_int(), g_random_int()), .change = change};
+                     g_strdup_printf("%08x%08x", g_random_int(), g_random_int()),
+                     .change = change};
     for (unsigned i = 0; i < members->len; i++)
-        trial->stations[i] = (Station){trial, members->pdata[i], interface_address(candidate->interfaces->pdata[i]),
-                                       .inbound = g_ptr_array_new()};
+        trial->stations[i] =
+            (Station){trial, members->pdata[i], interface_address(candidate->interfaces->pdata[i]),
+                      .inbound = g_ptr_array_new()};
     for (unsigned i = 0; i < probes->len; i++) {
         trial->paths[i] = (Path){trial, i};
         g_ptr_array_add(trial->stations[probe_of(&trial->paths[i])->to].inbound, &trial->paths[i]);
@@ -151,7 +157,8 @@ Trial *trial_start(const GPtrArray *members, const Candidate *candidate, GCond *
     for (unsigned i = 0; i < members->len; i++) {
         Station *station = &trial->stations[i];
         PortRange ports = station->member->cluster->settings->port_range;
-        station->listener = node_listen(node_of(trial, i), station->address, ports.first, ports.last);
+        station->listener =
+            node_listen(node_of(trial, i), station->address, ports.first, ports.last);
         station->listener->on_accept = accept_arrival;
         stream_watch(station->listener, on_listener, station);
         on_listener(station);
@@ -191,13 +198,14 @@ const GArray *trial_probes(const Trial *trial)
 
 void trial_report_listeners(const Trial *trial, GPtrArray *findings)
 {
-    for (const Station *station = trial->stations; station < trial->stations + trial->station_count; station++) {
+    for (const Station *station = trial->stations; station < trial->stations + trial->station_count;
+         station++) {
         const Stream *listener = station->listener;
         if (listener->opened && !listener->ended)
             continue;
         g_autofree char *trouble = stream_trouble(listener);
-        Finding *finding = findings_add(findings, SEVERITY_ERROR, "net.listen", station->member->name,
-                                        "could not open a port for the job");
+        Finding *finding = findings_add(findings, SEVERITY_ERROR, "net.listen",
+                                        station->member->name, "could not open a port for the job");
         finding_explain(finding, "%s", trouble);
         if (listener->failure == EADDRINUSE || listener->failure == EACCES)
             finding_advise(finding, "give --port-range more ports, all above 1023");

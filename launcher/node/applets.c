@@ -109,7 +109,8 @@ int applet_interfaces(char **arguments)
         if (each->ifa_addr && each->ifa_addr->sa_family == AF_INET6)
             continue;
         if (each->ifa_addr && each->ifa_addr->sa_family == AF_INET) {
-            const struct sockaddr_in *own = (void *)each->ifa_addr, *mask = (void *)each->ifa_netmask;
+            const struct sockaddr_in *own = (void *)each->ifa_addr,
+                                     *mask = (void *)each->ifa_netmask;
             inet_ntop(AF_INET, &own->sin_addr, address, sizeof address);
             prefix = __builtin_popcount(mask->sin_addr.s_addr);
         }

@@ -16,10 +16,10 @@ static bool make_inside(char path[PATH_MAX], const char *parent)
 bool folders_make(Folders *folders, const char *job_parent, const char *shm_parent)
 {
     /* Not TMPDIR: socket paths must be short, and mpirun cannot quote the agent's. */
-    bool made = job_parent ? make_inside(folders->job, job_parent)
-                           : make_inside(folders->job, "/tmp") ||
-                                 make_inside(folders->job, "/var/tmp") ||
-                                 make_inside(folders->job, "/dev/shm");
+    bool made = job_parent
+                    ? make_inside(folders->job, job_parent)
+                    : make_inside(folders->job, "/tmp") || make_inside(folders->job, "/var/tmp") ||
+                          make_inside(folders->job, "/dev/shm");
     if (made)
         make_inside(folders->shm, shm_parent ? shm_parent : "/dev/shm");
     return made;

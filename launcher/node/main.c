@@ -11,9 +11,16 @@ static const struct {
     const char *name;
     int (*run)(char **arguments);
 } commands[] = {
-    {"host", role_host},     {"attach", role_attach},           {"rank", role_rank},
-    {"stat", applet_stat},   {"interfaces", applet_interfaces}, {"read", applet_read},
-    {"write", applet_write}, {"witness", applet_witness}, {"inspect", applet_inspect}, {"connections", applet_connections},
+    {"host", role_host},
+    {"attach", role_attach},
+    {"rank", role_rank},
+    {"stat", applet_stat},
+    {"interfaces", applet_interfaces},
+    {"read", applet_read},
+    {"write", applet_write},
+    {"witness", applet_witness},
+    {"inspect", applet_inspect},
+    {"connections", applet_connections},
 };
 
 int main(int argc, char **argv)

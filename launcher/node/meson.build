@@ -1,12 +1,12 @@
 wire_dep = declare_dependency(link_with: static_library('wire', 'buffer.c', 'wire.c'))
 
-# Static, so that it runs in any image; the sanitizers cannot be linked that way.
-static = get_option('b_sanitize') == 'none' ? ['-static', '-s', '-Wl,--gc-sections'] : []
-
-executable('gpurun-node',
+node_sources = files(
   'applets.c',
+  'binary.c',
   'folders.c',
+  'inspect.c',
   'main.c',
+  'python.c',
   'roles.c',
   'serve.c',
   'sockets.c',
@@ -14,7 +14,4 @@ executable('gpurun-node',
   'streams.c',
   'sweep.c',
   'uplink.c',
-  'watchlist.c',
-  dependencies: wire_dep,
-  link_args: static,
-  install: true)
+  'watchlist.c')

@@ -53,7 +53,8 @@ int role_host(char **arguments)
         return fail("cannot make a folder in /tmp, /var/tmp or /dev/shm");
     pid_t server = link_agent(&folders) ? fork() : -1;
     if (server == 0) {
-        Service service = {duplicate(STDIN_FILENO), duplicate(STDOUT_FILENO), arguments, &folders, -1};
+        Service service = {duplicate(STDIN_FILENO), duplicate(STDOUT_FILENO), arguments, &folders,
+                           -1};
         silence(STDIN_FILENO, STDOUT_FILENO);
         return serve(&service);
     }
@@ -111,6 +112,7 @@ int role_agent(char **arguments)
  * Otherwise one rank's exit would have mpirun kill the rest, with no time for a checkpoint. */
 int role_rank(char **arguments)
 {
+    serve_ignore_requests_to_stop();
     int node = call_host_node();
     int release[2];
     pid_t server = node >= 0 && pipe2(release, O_CLOEXEC) == 0 ? fork() : -1;

@@ -43,16 +43,24 @@ static void say_hello(Wire *wire, const Service *service)
     buffer_clear(&fields);
 }
 
+void serve_ignore_requests_to_stop(void)
+{
+    signal(SIGHUP, SIG_IGN);
+    signal(SIGINT, SIG_IGN);
+    signal(SIGQUIT, SIG_IGN);
+    signal(SIGTERM, SIG_IGN);
+    signal(SIGUSR1, SIG_IGN);
+    signal(SIGUSR2, SIG_IGN);
+}
+
 static int open_signals(void)
 {
+    serve_ignore_requests_to_stop();
     signal(SIGPIPE, SIG_IGN);
-    signal(SIGHUP, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
     sigset_t handled;
     sigemptyset(&handled);
     sigaddset(&handled, SIGCHLD);
-    sigaddset(&handled, SIGINT);
-    sigaddset(&handled, SIGTERM);
     sigprocmask(SIG_SETMASK, &handled, NULL);
     return signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC);
 }
@@ -62,7 +70,7 @@ static void handle_signals(void *owner)
     Server *server = owner;
     struct signalfd_siginfo received;
     while (read(server->signals, &received, sizeof received) > 0)
-        server->done = server->done || received.ssi_signo != SIGCHLD;
+        continue;
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
         streams_child_exited(&server->streams, pid, status);
@@ -118,7 +126,8 @@ static void obey_frames(Server *server)
 int serve(const Service *service)
 {
     const Folders *folders = service->folders;
-    Server server = {.signals = open_signals(), .release = service->release, .status = EXIT_FAILURE};
+    Server server = {
+        .signals = open_signals(), .release = service->release, .status = EXIT_FAILURE};
     server.streams.wire = &server.uplink.wire;
     sweep_adopt_orphans();
     uplink_open(&server.uplink, service->input, service->output,

@@ -12,3 +12,7 @@ typedef struct {
 
 /* Returns the exit status. */
 int serve(const Service *service);
+
+/* `pkill gpurun` and batch schedulers signal the helpers along with gpurun, and the ranks must
+ * still get their grace. A helper ends when gpurun says, or is gone. */
+void serve_ignore_requests_to_stop(void);

@@ -92,10 +92,10 @@ bool spawn_child(Frame *request, Child *child)
 {
     unsigned long flags = frame_number(request);
     int input[2] = {-1, -1}, output[2] = {-1, -1}, errors[2] = {-1, -1};
-    bool ready = (!(flags & SPAWN_INPUT) || pipe2(input, O_CLOEXEC) == 0) &&
-                 (((flags & SPAWN_TERMINAL) && open_terminal(output)) ||
-                  pipe2(output, O_CLOEXEC) == 0) &&
-                 pipe2(errors, O_CLOEXEC) == 0;
+    bool ready =
+        (!(flags & SPAWN_INPUT) || pipe2(input, O_CLOEXEC) == 0) &&
+        (((flags & SPAWN_TERMINAL) && open_terminal(output)) || pipe2(output, O_CLOEXEC) == 0) &&
+        pipe2(errors, O_CLOEXEC) == 0;
     pid_t parent = getpid();
     pid_t pid = ready ? fork() : -1;
     if (pid == 0) {

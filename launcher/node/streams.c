@@ -14,7 +14,10 @@ struct Stream {
     Stream *next;
     Streams *streams;
     uint32_t id;
-    pid_t pid; /* 0 for a socket, and once the process has been reaped */
+    pid_t pid;   /* 0 for a socket, and once the process has been reaped */
+    pid_t group; /* of a reaped process whose exit has not been reported */
+    int wait_status;
+    bool was_asked_to_stop;
     int input, output, errors;
     int listener, connecting;
     int failure;
@@ -28,7 +31,8 @@ struct Stream {
 static Stream *add_stream(Streams *streams, uint32_t id)
 {
     Stream *stream = must_have(malloc(sizeof *stream));
-    *stream = (Stream){streams->first, streams, id, .input = -1, .output = -1, .errors = -1,
+    *stream = (Stream){streams->first, streams,          id,
+                       .input = -1,    .output = -1,     .errors = -1,
                        .listener = -1, .connecting = -1, .credit = WIRE_WINDOW};
     streams->first = stream;
     return stream;
@@ -159,7 +163,8 @@ static void write_input(void *owner)
     Buffer *unwritten = &stream->unwritten;
     if (stream->input < 0)
         return;
-    ssize_t length = unwritten->length ? write(stream->input, unwritten->bytes, unwritten->length) : 0;
+    ssize_t length =
+        unwritten->length ? write(stream->input, unwritten->bytes, unwritten->length) : 0;
     if (length < 0) {
         if (errno != EAGAIN)
             descriptor_close(&stream->input);
@@ -208,9 +213,12 @@ static void obey(Stream *stream, Frame *frame)
     case WIRE_CREDIT:
         stream->credit += frame_number(frame);
         break;
-    case WIRE_SIGNAL:
-        signal_group(stream, (int)frame_number(frame));
+    case WIRE_SIGNAL: {
+        int number = (int)frame_number(frame);
+        stream->was_asked_to_stop |= number != SIGUSR1 && number != SIGUSR2;
+        signal_group(stream, number);
         break;
+    }
     case WIRE_CLOSE:
         signal_group(stream, SIGKILL);
         forget(stream);
@@ -223,7 +231,8 @@ static void obey(Stream *stream, Frame *frame)
 void streams_obey(Streams *streams, Frame *frame)
 {
     bool opens = frame->type <= WIRE_CONNECT;
-    Stream *stream = opens ? add_stream(streams, frame->stream) : find_stream(streams, frame->stream);
+    Stream *stream =
+        opens ? add_stream(streams, frame->stream) : find_stream(streams, frame->stream);
     if (stream)
         obey(stream, frame);
 }
@@ -237,19 +246,26 @@ void streams_add_listener(Streams *streams, uint32_t id, int listener)
 void streams_child_exited(Streams *streams, pid_t pid, int status)
 {
     for (Stream *stream = streams->first; stream; stream = stream->next) {
-        if (stream->pid != pid || stream->forgotten)
+        if (stream->pid == pid) {
+            stream->group = pid;
+            stream->pid = 0;
+            stream->wait_status = status;
+        }
+        if (!stream->group || stream->forgotten ||
+            (stream->was_asked_to_stop && stream->wait_status != 0 && kill(-stream->group, 0) == 0))
             continue;
-        stream->pid = 0;
+        stream->group = 0;
         /* Its last words go first, as they tell a cause from a consequence. */
         forward_errors(stream);
-        send_number(stream, WIRE_EXITED, (unsigned long)status);
+        send_number(stream, WIRE_EXITED, (unsigned long)stream->wait_status);
     }
 }
 
 static bool is_over(const Stream *stream)
 {
-    return stream->failure || (stream->pid == 0 && stream->output < 0 && stream->errors < 0 &&
-                               stream->listener < 0 && stream->connecting < 0);
+    return stream->failure ||
+           (stream->pid == 0 && stream->group == 0 && stream->output < 0 && stream->errors < 0 &&
+            stream->listener < 0 && stream->connecting < 0);
 }
 
 static void watch(Stream *stream, Watchlist *list)

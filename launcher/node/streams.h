@@ -19,6 +19,9 @@ void streams_add_listener(Streams *streams, uint32_t id, int listener);
 /* Carries out a frame that opens a stream or is about one. */
 void streams_obey(Streams *streams, Frame *frame);
 
+/* A shell script dies of a signal at once, while the program that it started writes a checkpoint.
+ * So once a process has been asked to stop, its failure is reported when its whole group has ended.
+ */
 void streams_child_exited(Streams *streams, pid_t pid, int status);
 
 /* Ends the streams that have nothing more to say, and watches the rest. */

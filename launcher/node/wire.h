@@ -11,16 +11,16 @@
 
 typedef enum {
     /* To the node. The first three open a stream. */
-    WIRE_SPAWN,     /* flags, folder, open-file limit, argument count, arguments, environment */
-    WIRE_LISTEN,    /* address, first port, last port */
-    WIRE_CONNECT,   /* address, port */
+    WIRE_SPAWN,   /* flags, folder, open-file limit, argument count, arguments, environment */
+    WIRE_LISTEN,  /* address, first port, last port */
+    WIRE_CONNECT, /* address, port */
     WIRE_END_INPUT,
-    WIRE_SIGNAL,    /* number; goes to the process group */
-    WIRE_CLOSE,     /* forget the stream, and kill its process group */
-    WIRE_LIFELINE,  /* this connection leads to another node of the job; see uplink.h */
-    WIRE_PING,      /* milliseconds of silence after which to give up; 0 for never */
-    WIRE_RELEASE,   /* the status for mpirun to see */
-    WIRE_SWEEP,     /* kill every descendant, but go on sending their output */
+    WIRE_SIGNAL,   /* number; goes to the process group */
+    WIRE_CLOSE,    /* forget the stream, and kill its process group */
+    WIRE_LIFELINE, /* this connection leads to another node of the job; see uplink.h */
+    WIRE_PING,     /* milliseconds of silence after which to give up; 0 for never */
+    WIRE_RELEASE,  /* the status for mpirun to see */
+    WIRE_SWEEP,    /* kill every descendant, but go on sending their output */
     WIRE_QUIT,
 
     /* Both ways. */
@@ -32,8 +32,8 @@ typedef enum {
     WIRE_OPENED,   /* a process id, or a listener's port */
     WIRE_ACCEPTED, /* the listener's stream, the peer's address */
     WIRE_ERRORS,
-    WIRE_EXITED,   /* wait status; output may still follow */
-    WIRE_ENDED,    /* errno, or 0 */
+    WIRE_EXITED, /* wait status; output may still follow. See streams_child_exited() */
+    WIRE_ENDED,  /* errno, or 0 */
     WIRE_PONG,
 } WireType;
 
@@ -56,6 +56,7 @@ enum {
 #define NODE_AGENT "gpurun-agent"
 /* Tells an agent or a rank the job folder of the node that it is to call. */
 #define NODE_FOLDER_VARIABLE "GPURUN_NODE_FOLDER"
+#define NODE_PROGRAM_VARIABLE "GPURUN_NODE"
 
 typedef struct {
     WireType type;

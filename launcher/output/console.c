@@ -95,6 +95,10 @@ void console_print_findings(Sink *sink, const GPtrArray *findings)
         console_print(sink, "%s%-5s%s  %s  %s\n", coloured ? colours[finding->severity] : "",
                       severity_name(finding->severity), coloured ? "\033[0m" : "", finding->check,
                       message_lines);
+        if (finding->quote && *finding->quote) {
+            g_autofree char *quote_lines = indent(finding->quote, "\n" INDENT "| ");
+            console_print(sink, INDENT "| %s\n", quote_lines);
+        }
         if (*fix)
             console_print(sink, INDENT "fix: %s\n", fix_lines);
     }

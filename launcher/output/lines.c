@@ -29,8 +29,8 @@ struct Lines {
 Lines *lines_new(Sink *sink, const LineStyle *style)
 {
     Lines *lines = g_new(Lines, 1);
-    *lines = (Lines){sink, g_strdup(style->tag), style->timestamps, style->prompts, .spill = -1,
-                     .held = g_string_new(NULL), .last_shown = '\n'};
+    *lines = (Lines){sink,        g_strdup(style->tag),       style->timestamps, style->prompts,
+                     .spill = -1, .held = g_string_new(NULL), .last_shown = '\n'};
     return lines;
 }
 
@@ -45,7 +45,8 @@ static void put_prefix(Lines *lines)
         char text[32];
         time_t now = time(NULL);
         struct tm local;
-        put(lines, text, strftime(text, sizeof text, "%a %b %e %H:%M:%S %Y", localtime_r(&now, &local)));
+        put(lines, text,
+            strftime(text, sizeof text, "%a %b %e %H:%M:%S %Y", localtime_r(&now, &local)));
         if (!*lines->tag)
             put(lines, " ", 1);
     }
@@ -90,7 +91,8 @@ static gboolean show_unfinished(void *data)
 static void spill(Lines *lines)
 {
     g_autofree char *path = NULL;
-    if (lines->spill < 0 && (lines->spill = g_file_open_tmp("gpurun-line-XXXXXX", &path, NULL)) >= 0)
+    if (lines->spill < 0 &&
+        (lines->spill = g_file_open_tmp("gpurun-line-XXXXXX", &path, NULL)) >= 0)
         g_unlink(path);
     ssize_t written = write(lines->spill, lines->held->str, lines->held->len);
     if (written > 0) {
@@ -106,7 +108,8 @@ void lines_add(Lines *lines, const char *bytes, size_t length)
             newline = memchr(bytes, '\n', (size_t)(end - bytes));
         newline = newline ? newline : end;
         const char *carriage = memchr(bytes, '\r', (size_t)(newline - bytes));
-        const char *stop = carriage && (carriage + 1 < newline || newline == end) ? carriage : newline;
+        const char *stop =
+            carriage && (carriage + 1 < newline || newline == end) ? carriage : newline;
         if (stop == end) {
             g_string_append_len(lines->held, bytes, end - bytes);
             break;

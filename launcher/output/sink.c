@@ -84,7 +84,8 @@ static int write_piece(int descriptor, const Piece *piece)
     char chunk[1 << 16];
     int failure = 0;
     for (size_t done = 0; done < piece->length && !failure;) {
-        ssize_t length = pread(piece->file, chunk, MIN(sizeof chunk, piece->length - done), (off_t)done);
+        ssize_t length =
+            pread(piece->file, chunk, MIN(sizeof chunk, piece->length - done), (off_t)done);
         if (length <= 0)
             return EIO;
         failure = write_all(descriptor, chunk, (size_t)length);
@@ -107,8 +108,9 @@ static void give_up(Sink *sink, int failure)
     sink->failure = failure;
     if (failure == EPIPE)
         return;
-    g_autofree char *line = g_strdup_printf("gpurun: cannot write to %s, so the rest of it is lost: %s\n",
-                                            sink->name, g_strerror(failure));
+    g_autofree char *line =
+        g_strdup_printf("gpurun: cannot write to %s, so the rest of it is lost: %s\n", sink->name,
+                        g_strerror(failure));
     sink_write(sink_stderr(), sink, line, strlen(line));
 }
 

@@ -34,6 +34,17 @@ void finding_explain(Finding *finding, const char *detail, ...)
     va_end(arguments);
 }
 
+void finding_explain_more(Finding *finding, const char *detail, ...)
+{
+    g_autofree char *more = NULL;
+    va_list arguments;
+    va_start(arguments, detail);
+    set_text(&more, detail, arguments);
+    va_end(arguments);
+    finding_explain(finding, "%s%s%s", finding->detail ? finding->detail : "",
+                    finding->detail ? "\n" : "", more);
+}
+
 void finding_advise(Finding *finding, const char *fix, ...)
 {
     va_list arguments;
@@ -56,6 +67,7 @@ void finding_free(Finding *finding)
     g_free(finding->predicate);
     g_free(finding->detail);
     g_free(finding->fix);
+    g_free(finding->quote);
     g_free(finding);
 }
 
@@ -82,7 +94,7 @@ static const char *append_plural_verb(GString *out, const char *predicate)
     return predicate;
 }
 
-char *finding_message(const Finding *finding)
+char *finding_headline(const Finding *finding)
 {
     GString *message = g_string_new(NULL);
     const char *rest = finding->predicate;
@@ -93,6 +105,13 @@ char *finding_message(const Finding *finding)
     if (finding->hosts->len > 1)
         rest = append_plural_verb(message, rest);
     append_naming_host(message, rest, finding);
+    return g_string_free(message, FALSE);
+}
+
+char *finding_message(const Finding *finding)
+{
+    g_autofree char *headline = finding_headline(finding);
+    GString *message = g_string_new(headline);
     if (finding->detail && *finding->detail) {
         g_string_append_c(message, '\n');
         append_naming_host(message, finding->detail, finding);

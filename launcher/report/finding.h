@@ -23,19 +23,23 @@ typedef struct {
      * any other first word must suit one host and many. With no hosts, it is a sentence. */
     char *predicate;
     bool is_sentence; /* the predicate names its hosts itself */
-    char *detail; /* NULL, or more lines */
-    char *fix;    /* NULL, or lines */
+    char *detail;     /* NULL, or more lines */
+    char *fix;        /* NULL, or lines */
+    char *quote;      /* NULL, or printable lines of the job's output; never saved, as they may hold
+                         secrets */
 } Finding;
 
 /* The host may be NULL. Text may come from a host: control characters are removed. */
 Finding *finding_new(Severity severity, const char *check, const char *host, const char *predicate,
                      ...) G_GNUC_PRINTF(4, 5);
 void finding_explain(Finding *finding, const char *detail, ...) G_GNUC_PRINTF(2, 3);
+void finding_explain_more(Finding *finding, const char *detail, ...) G_GNUC_PRINTF(2, 3);
 void finding_advise(Finding *finding, const char *fix, ...) G_GNUC_PRINTF(2, 3);
 void finding_add_host(Finding *finding, const char *host);
 void finding_free(Finding *finding);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Finding, finding_free)
 
+char *finding_headline(const Finding *finding);
 /* The first line and the detail, with the hosts filled in. */
 char *finding_message(const Finding *finding);
 /* Empty if there is no fix. */

@@ -1,3 +1,9 @@
+needs = [hostfile_dep, dependency('jansson')]
+
 report_dep = declare_dependency(
-  link_with: static_library('report', 'finding.c', 'printable.c', dependencies: hostfile_dep),
-  dependencies: hostfile_dep)
+  link_with: static_library('report',
+    'finding.c',
+    'json.c',
+    'printable.c',
+    dependencies: needs),
+  dependencies: needs)

@@ -6,14 +6,14 @@
 #include "launcher/report/finding.h"
 
 typedef struct {
-    const char *host;   /* as the user wrote it */
-    const char *user;   /* NULL: as the ssh config says; the same for the port and the key */
+    const char *host; /* as the user wrote it */
+    const char *user; /* NULL: as the ssh config says; the same for the port and the key */
     unsigned port;
     const char *key;
-    char **ssh_command; /* not NULL: connect with this program */
-    double timeout;     /* seconds, counted from when this login's turn comes */
-    unsigned fanout;    /* logins under way at once, over all threads */
-    bool may_be_local;  /* do not log in if that would only lead back to this user and machine */
+    char **ssh_command;  /* not NULL: connect with this program */
+    double timeout;      /* seconds, counted from when this login's turn comes */
+    unsigned fanout;     /* logins under way at once, over all threads */
+    bool may_be_local;   /* do not log in if that would only lead back to this user and machine */
     const char *command; /* for the login shell */
 } LoginRequest;
 

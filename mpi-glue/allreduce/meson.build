@@ -20,9 +20,4 @@ if mpi.found()
   if get_option('b_sanitize').contains('address')
     allreduce_sources += files('no_leak_check.c')
   endif
-
-  # It is copied to the hosts, so it may need nothing but MPI and the C library.
-  executable('gpurun-allreduce', allreduce_sources,
-    dependencies: [mpi, dependency('threads'), cc.find_library('dl'), cc.find_library('m')],
-    install: true)
 endif

@@ -1,0 +1,8 @@
+needs = [facts_dep]
+
+cluster_dep = declare_dependency(
+  link_with: static_library('cluster',
+    'cluster.c',
+    'heartbeat.c',
+    dependencies: needs),
+  dependencies: needs)

@@ -1,0 +1,80 @@
+/* gpurun check */
+#include "hostfile/groups.h"
+#include "hostfile/hostset.h"
+#include "launcher/commands/commands.h"
+#include "launcher/commands/visit.h"
+#include "launcher/connect/sshd.h"
+#include "launcher/output/console.h"
+#include "launcher/output/table.h"
+
+static const char *state_of(const Member *member, const GPtrArray *findings)
+{
+    Severity worst = SEVERITY_NOTE;
+    for (unsigned i = 0; i < findings->len; i++) {
+        const Finding *finding = findings->pdata[i];
+        if (g_ptr_array_find_with_equal_func(finding->hosts, member->name, g_str_equal, NULL))
+            worst = MIN(worst, finding->severity);
+    }
+    return worst == SEVERITY_NOTE ? "ok" : severity_name(worst);
+}
+
+static char *way_in(const Connection *connection)
+{
+    if (connection->sshd)
+        return g_strdup_printf("%s, by sshd on %u", connection->host->container,
+                               sshd_port(connection->sshd));
+    if (connection->container_node)
+        return g_strdup_printf("%s, by exec", connection->host->container);
+    return g_strdup(connection->login ? "the host" : "this machine");
+}
+
+static char *describe_member(const Member *member, const GPtrArray *findings)
+{
+    if (!member->facts)
+        return g_strdup_printf("%s\t-\t-\t-", state_of(member, findings));
+    g_autofree char *way = way_in(&member->connection);
+    return g_strdup_printf("%s\t%u\t%s\t%s", state_of(member, findings), member->facts->slots,
+                           member->interfaces ? member->interfaces : "-", way);
+}
+
+static char *describe_hosts(const Visit *visit)
+{
+    g_autoptr(HostGroups) groups = host_groups_new();
+    for (unsigned i = 0; i < visit->cluster->members->len; i++) {
+        const Member *member = cluster_member(visit->cluster, i);
+        g_autofree char *row = describe_member(member, visit->findings);
+        host_groups_add(groups, row, member->name);
+    }
+    g_autoptr(GString) rows = g_string_new("HOSTS\tSTATE\tSLOTS\tINTERFACE\tRANKS RUN IN");
+    for (unsigned i = 0; i < groups->len; i++) {
+        const HostGroup *group = groups->pdata[i];
+        g_autofree char *hosts = hostset_fold(group->hosts);
+        g_string_append_printf(rows, "\n%s\t%s", hosts, group->value);
+    }
+    return table_align(rows->str);
+}
+
+static void report(Visit *visit, const char *table)
+{
+    Sink *sink = g_strcmp0(visit->settings->json_path, "-") == 0 ? sink_stderr() : sink_stdout();
+    console_print(sink, "%s\n", table);
+    bool has_findings = visit->findings->len > 0;
+    visit_show_findings(visit, sink);
+    g_autofree char *plan = visit->plan ? plan_describe(visit->plan) : NULL;
+    console_print(sink, "%s%s%s\n", has_findings ? "\n" : "",
+                  plan ? "ready for " : "not ready: a job would not start", plan ? plan : "");
+}
+
+int command_check(const Settings *settings)
+{
+    Visit visit;
+    g_autoptr(GError) error = NULL;
+    if (visit_begin(&visit, settings, &error)) {
+        visit_arrive(&visit, &error);
+        g_autofree char *table = describe_hosts(&visit);
+        visit_leave(&visit, false);
+        if (!error)
+            report(&visit, table);
+    }
+    return visit_end(&visit, visit.plan ? 0 : STATUS_ERROR_FOUND, error);
+}

@@ -1,0 +1,14 @@
+/* The subcommands. Each runs as a task, and returns gpurun's exit status. */
+#pragma once
+
+#include "launcher/settings/settings.h"
+
+enum {
+    STATUS_ERROR_FOUND = 1,
+    STATUS_USAGE = 2,
+};
+
+/* Also for bench. */
+int command_run(const Settings *settings);
+int command_check(const Settings *settings);
+int command_hosts(const Settings *settings);

@@ -1,0 +1,8 @@
+/* Signals that come while no job is running. They end gpurun at once, and the helpers clean up when
+ * they find it gone. */
+#pragma once
+
+#include "launcher/cluster/cluster.h"
+
+/* The cluster, which may be NULL, says what gpurun was waiting for. */
+void interruption_watch(Cluster *cluster);

@@ -1,0 +1,11 @@
+needs = [launch_dep, network_dep]
+
+commands_dep = declare_dependency(
+  link_with: static_library('commands',
+    'check.c',
+    'hosts.c',
+    'interruption.c',
+    'run.c',
+    'visit.c',
+    dependencies: needs),
+  dependencies: needs)

@@ -1,0 +1,27 @@
+/* What the subcommands that go to the hosts all do first and last. */
+#pragma once
+
+#include "launcher/output/sink.h"
+#include "launcher/plan/plan.h"
+
+typedef struct {
+    const Settings *settings;
+    int json_file; /* -1 unless --json names a file */
+    Cluster *cluster;
+    Plan *plan;          /* NULL after an error */
+    GPtrArray *findings; /* not shown yet */
+    GPtrArray *shown;
+} Visit;
+
+/* Does what can fail before any host is touched. */
+bool visit_begin(Visit *visit, const Settings *settings, GError **error);
+
+/* Reaches the hosts, checks them and makes the plan. False for a mistake of the user's. */
+bool visit_arrive(Visit *visit, GError **error);
+/* Ends everything on the hosts. The visit may then arrive again. */
+void visit_leave(Visit *visit, bool in_a_hurry);
+
+void visit_show_findings(Visit *visit, Sink *sink);
+
+/* Writes the JSON report, shows the error if there is one, and returns the exit status. */
+int visit_end(Visit *visit, int status, const GError *error);

@@ -1,0 +1,84 @@
+#include "launcher/launch/culprit.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+/* The further down, the surer that it is the cause. */
+typedef enum {
+    GUILT_VICTIM,
+    GUILT_RUNTIME_GAVE_UP,
+    GUILT_RANK_FAILED,
+    GUILT_RANK_KILLED,
+    GUILT_RUNTIME_KILLED,
+    GUILT_HELPER_LOST,
+} Guilt;
+
+/* What Horovod, Gloo, NCCL, PyTorch and the MPIs say when another rank has gone. */
+static const char *const victims_say[] = {
+    "Horovod has been shut down",
+    "Connection reset by peer",
+    "Connection closed by",
+    "Connection was likely closed",
+    "Broken pipe",
+    "Socket closed",
+    "Socket unexpectedly closed",
+    "ncclRemoteError",
+    "remote process exited",
+    "peer process has unexpectedly disconnected",
+    "Process failed",
+};
+
+static bool sounds_like_a_victim(const Casualty *casualty)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(victims_say); i++) {
+        if (strstr(casualty->last_words->str, victims_say[i]))
+            return true;
+    }
+    return false;
+}
+
+static Guilt guilt_of(const Casualty *casualty, bool runtime_has_ended)
+{
+    int status = casualty->wait_status;
+    if (casualty->kind == CASUALTY_HELPER)
+        return GUILT_HELPER_LOST;
+    if (casualty->kind == CASUALTY_RUNTIME)
+        return WIFSIGNALED(status) ? GUILT_RUNTIME_KILLED : GUILT_RUNTIME_GAVE_UP;
+    if (strstr(casualty->last_words->str, "called MPI_Abort"))
+        return GUILT_RANK_FAILED;
+    if (runtime_has_ended)
+        return GUILT_VICTIM;
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
+        return GUILT_RANK_KILLED;
+    return sounds_like_a_victim(casualty) ? GUILT_VICTIM : GUILT_RANK_FAILED;
+}
+
+static const Casualty *find(const GArray *casualties, Guilt *most)
+{
+    const Casualty *culprit = NULL;
+    bool runtime_has_ended = false;
+    for (unsigned i = 0; i < casualties->len; i++) {
+        const Casualty *casualty = &g_array_index(casualties, Casualty, i);
+        Guilt guilt = guilt_of(casualty, runtime_has_ended);
+        if (!culprit || guilt > *most) {
+            culprit = casualty;
+            *most = guilt;
+        }
+        runtime_has_ended = runtime_has_ended || casualty->kind == CASUALTY_RUNTIME;
+    }
+    return culprit;
+}
+
+const Casualty *culprit_find(const GArray *casualties)
+{
+    Guilt guilt = GUILT_VICTIM;
+    return find(casualties, &guilt);
+}
+
+bool culprit_is_in_doubt(const GArray *casualties)
+{
+    Guilt guilt = GUILT_VICTIM;
+    find(casualties, &guilt);
+    return guilt == GUILT_VICTIM;
+}

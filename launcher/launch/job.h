@@ -1,0 +1,45 @@
+/* The state of a job that is running, which the files of this folder share. */
+#pragma once
+
+#include "launcher/launch/culprit.h"
+#include "launcher/output/transcript.h"
+#include "launcher/plan/plan.h"
+
+typedef struct Job Job;
+typedef struct Runtime Runtime;
+typedef struct Rendezvous Rendezvous;
+typedef struct Input Input;
+
+typedef struct {
+    Job *job;
+    unsigned number;
+    Member *member; /* NULL until it is known where it runs */
+    Node *stand_in; /* what mpirun started in its place; NULL without MPI */
+    char *gpu;      /* NULL if its host has none */
+    Transcript transcript;
+    bool has_started, has_ended;
+} Rank;
+
+struct Job {
+    Cluster *cluster;
+    const Settings *settings;
+    const Plan *plan;
+    unsigned attempt;
+
+    Rank *ranks;
+    unsigned rank_count, placed_count, running_count;
+    GArray *seats;       /* NULL until every rank is placed */
+    unsigned next_heard; /* the rank whose turn it is when a slow reader makes room */
+
+    Runtime *runtime; /* NULL without MPI */
+    Rendezvous *rendezvous;
+    Input *input;
+    GPtrArray *witnesses;
+
+    GArray *casualties;
+    bool is_stopping; /* the ranks have been told to, so their ends are no casualties */
+    GCond change;     /* of anything here but the flow of output */
+};
+
+void job_record(Job *job, Casualty casualty);
+bool job_is_healthy(const Job *job);

@@ -1,0 +1,20 @@
+/* The processes that run the user's command. */
+#pragma once
+
+#include "launcher/launch/job.h"
+
+void ranks_make(Job *job);
+void ranks_free(Job *job);
+
+void rank_place(Rank *rank, Member *member, Node *stand_in);
+/* Once all have been placed. */
+void ranks_seat(Job *job);
+void ranks_start(Job *job);
+
+/* The node that started the rank's process. */
+Node *rank_node(const Rank *rank);
+bool rank_is_running(const Rank *rank);
+
+void ranks_signal(const Job *job, int number);
+/* Kills the ranks and all that they started. */
+void ranks_sweep(const Job *job);

@@ -1,0 +1,114 @@
+#include "launcher/launch/verdict.h"
+
+#include "launcher/report/printable.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+enum {
+    QUOTED_LINES = 10,
+};
+
+char *verdict_signal_name(int number)
+{
+    static const char *const names[] = {
+        [SIGHUP] = "HUP",   [SIGINT] = "INT",   [SIGQUIT] = "QUIT", [SIGILL] = "ILL",
+        [SIGTRAP] = "TRAP", [SIGABRT] = "ABRT", [SIGBUS] = "BUS",   [SIGFPE] = "FPE",
+        [SIGKILL] = "KILL", [SIGUSR1] = "USR1", [SIGSEGV] = "SEGV", [SIGUSR2] = "USR2",
+        [SIGPIPE] = "PIPE", [SIGALRM] = "ALRM", [SIGTERM] = "TERM", [SIGXCPU] = "XCPU",
+        [SIGXFSZ] = "XFSZ", [SIGSYS] = "SYS",
+    };
+    return (size_t)number < G_N_ELEMENTS(names) && names[number]
+               ? g_strconcat("SIG", names[number], NULL)
+               : g_strdup_printf("signal %d", number);
+}
+
+char *verdict_fate(int wait_status)
+{
+    if (!WIFSIGNALED(wait_status))
+        return g_strdup_printf("exited with status %d", WEXITSTATUS(wait_status));
+    g_autofree char *name = verdict_signal_name(WTERMSIG(wait_status));
+    return g_strconcat("was killed by ", name, NULL);
+}
+
+static Finding *describe_rank(const Job *job, const Casualty *culprit)
+{
+    const Rank *rank = &job->ranks[culprit->rank];
+    g_autofree char *fate = verdict_fate(culprit->wait_status);
+    Finding *finding = finding_new(
+        SEVERITY_ERROR, "job.failed", rank->member->name, "rank %u on %s (local rank %u%s%s) %s",
+        rank->number, rank->member->name, g_array_index(job->seats, Seat, rank->number).local_rank,
+        rank->gpu ? ", GPU " : "", rank->gpu ? rank->gpu : "", fate);
+    finding->is_sentence = true;
+    return finding;
+}
+
+static bool some_rank_has_succeeded(const Job *job)
+{
+    for (unsigned i = 0; i < job->rank_count; i++) {
+        if (job->ranks[i].has_ended && stream_status(job->ranks[i].transcript.process) == 0)
+            return true;
+    }
+    return false;
+}
+
+static Finding *describe_runtime(const Job *job, const Casualty *culprit)
+{
+    const char *name = cluster_member(job->cluster, culprit->host)->name;
+    g_autofree char *fate = verdict_fate(culprit->wait_status);
+    Finding *finding =
+        finding_new(SEVERITY_ERROR, job->seats ? "job.failed" : "job.start", name, "%s on %s %s%s",
+                    culprit->host ? job->plan->mode.mpi->daemon : "mpirun", name, fate,
+                    job->seats ? "" : " before the ranks had started");
+    finding->is_sentence = true;
+    if (!WIFSIGNALED(culprit->wait_status) && some_rank_has_succeeded(job))
+        finding_explain(finding, "MPI ends a job when a rank exits without calling MPI_Finalize.");
+    return finding;
+}
+
+static Finding *describe_loss(const Job *job, const Casualty *culprit)
+{
+    const Member *member = cluster_member(job->cluster, culprit->host);
+    const Connection *connection = &member->connection;
+    Finding *finding;
+    if (member->fell_silent) {
+        finding = finding_new(SEVERITY_ERROR, "host.silent", member->name,
+                              "gave no sign of life for %g s", job->settings->host_timeout);
+        finding_advise(finding,
+                       "look at " FINDING_HOST
+                       " and its network; --host-timeout sets the wait, and --exclude " FINDING_HOST
+                       " runs without it");
+    } else if (connection->host_node->state != NODE_LOST && connection->container_node &&
+               connection->container_node->state == NODE_LOST) {
+        finding = finding_new(SEVERITY_ERROR, "host.lost", member->name,
+                              "lost gpurun's helper in %s", connection->host->container);
+        finding_explain(
+            finding, "The container was stopped, its engine restarted, or the helper was killed.");
+    } else {
+        finding = finding_new(SEVERITY_ERROR, "host.lost", member->name, "lost gpurun's helper");
+        finding_explain(finding, "The helper was killed, the host restarted, or every connection "
+                                 "of the job broke at once.");
+    }
+    return finding;
+}
+
+Finding *verdict_describe(const Job *job, const Casualty *culprit)
+{
+    return culprit->kind == CASUALTY_RANK      ? describe_rank(job, culprit)
+           : culprit->kind == CASUALTY_RUNTIME ? describe_runtime(job, culprit)
+                                               : describe_loss(job, culprit);
+}
+
+void verdict_quote(const Job *job, const Casualty *culprit, Finding *finding)
+{
+    if (culprit->kind == CASUALTY_HELPER)
+        return;
+    const char *words = culprit->last_words->str;
+    finding->quote = printable_tail(words, QUOTED_LINES);
+    if (strstr(words, PROGRAM_FORBIDDEN_MARK))
+        finding_advise(
+            finding,
+            "the program uses an MPI that did not start it%s; put that MPI's mpirun first on PATH",
+            job->plan->mode.mpi ? "" : ", so every rank would have run alone");
+}

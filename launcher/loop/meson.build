@@ -1,0 +1,8 @@
+needs = [hostfile_dep]
+
+loop_dep = declare_dependency(
+  link_with: static_library('loop',
+    'signals.c',
+    'task.c',
+    dependencies: needs),
+  dependencies: needs)

@@ -1,0 +1,11 @@
+needs = [link_dep]
+
+output_dep = declare_dependency(
+  link_with: static_library('output',
+    'console.c',
+    'lines.c',
+    'sink.c',
+    'table.c',
+    'transcript.c',
+    dependencies: needs),
+  dependencies: needs)

@@ -1,0 +1,12 @@
+/* The object that --json writes. Later releases may only add to it. Pure. */
+#pragma once
+
+#include "launcher/report/finding.h"
+
+typedef struct {
+    const char *name;
+    unsigned slots; /* 0 if unknown */
+} ReportedHost;
+
+/* Takes an array of ReportedHost. The text ends with a newline. */
+char *json_report(bool ok, const GPtrArray *findings, const GArray *hosts);
