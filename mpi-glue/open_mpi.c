@@ -161,6 +161,13 @@ char **open_mpi_daemon_command(const OpenMpi *mpi, const MpiJob *job, char **age
         else
             i++;
     }
+    /* A daemon starts no others, but crashes if its host lacks the agent. */
+    for (unsigned i = 1; i + 1 < argv->len; i++) {
+        if (word_matches(argv->pdata[i], "plm_*_agent")) {
+            g_free(argv->pdata[i + 1]);
+            argv->pdata[i + 1] = g_strdup("/bin/sh");
+        }
+    }
     return argv_finish(argv);
 }
 
