@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from cluster import Cluster, missing_requirement
+from cluster.jobs import CONTAINER, MPI_WAYS, WAYS, Way
 from cluster.peers import FOLDERS, Peer
 from cluster.sanitizers import take_reports
 
@@ -160,3 +161,33 @@ def _no_sanitizer_reports(_open_clusters, _local_reports):
     for cluster in _open_clusters:
         reports += cluster.take_sanitizer_reports()
     _fail_on(reports)
+
+
+@pytest.fixture(scope="module")
+def pair(make_module_cluster):
+    """qs2 and qs3, each with the container that `way` uses, shared by one file's tests."""
+    cluster = make_module_cluster("qs2", "qs3", docker=True)
+    cluster.start_containers(CONTAINER)
+    return cluster
+
+
+def _leaving_nothing(way):
+    yield way
+    assert way.cluster.leftovers() == []
+    assert way.cluster.leftover_files() == []
+
+
+@pytest.fixture(params=WAYS)
+def way(request, pair, peers):
+    """Each way of starting ranks on `pair`. The test fails if it leaves anything behind."""
+    yield from _leaving_nothing(Way.named(request.param, pair, peers))
+
+
+@pytest.fixture(params=MPI_WAYS)
+def mpi_way(request, pair, peers):
+    yield from _leaving_nothing(Way.named(request.param, pair, peers))
+
+
+@pytest.fixture
+def usual_way(pair, peers):
+    yield from _leaving_nothing(Way.named("openmpi4", pair, peers))

@@ -1,2 +1,3 @@
 subdir('standins')
 subdir('unit')
+subdir('programs')

@@ -161,13 +161,26 @@ class Cluster:
     def start_gpurun(self, *arguments, on=None, **options):
         return (on or self.launcher).popen([self.prefix / "bin/gpurun", *arguments], **options)
 
+    def _machines(self):
+        hosts = self._by_name.values()
+        return [*hosts, *(inner for host in hosts for inner in host.containers.values())]
+
+    def leftover_files(self):
+        """What gpurun and the MPIs keep in the temporary folders only while a job runs."""
+        patterns = ["gpurun-job-*", "ompi.*", "prte.*", "vader_segment*", "sm_segment*"]
+        return [
+            f"{machine.name}:{folder}/{file.name}"
+            for machine in self._machines()
+            for folder in ("/tmp", "/dev/shm")
+            for pattern in patterns
+            for file in machine.path(folder).glob(pattern)
+        ]
+
     def leftovers(self, wait=10):
         """Processes that the cluster did not start as services, after `wait` seconds to end."""
 
         def find():
-            hosts = self._by_name.values()
-            machines = [*hosts, *(inner for host in hosts for inner in host.containers.values())]
-            running = (process for machine in machines for process in machine.processes())
+            running = (process for machine in self._machines() for process in machine.processes())
             return [process for process in running if process not in self.services]
 
         with suppress(TimeoutError):

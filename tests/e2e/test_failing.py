@@ -1,0 +1,207 @@
+"""What gpurun says and does when a rank, a daemon or a host fails."""
+
+import json
+import re
+import signal
+
+import pytest
+
+from cluster import wait_until
+from cluster.jobs import Running, by_rank
+
+HOSTS = ["-H", "qs2:1,qs3:2"]
+WAIT = "echo ready $$; exec sleep 600"
+
+
+def as_rank(rank, script, others=WAIT):
+    return ["sh", "-c", f"if [ $RANK = {rank} ]; then {script}; else {others}; fi"]
+
+
+def last_finding(stderr):
+    return stderr[stderr.rindex("error  ") :]
+
+
+def test_the_first_failure_stops_the_job_and_is_the_last_thing_shown(way):
+    failing = as_rank(2, "seq 30 >&2; echo out of luck >&2; exit 42")
+    result = way.run(*HOSTS, "--gpus", "qs3:4,6", *failing)
+    assert result.returncode == 42
+    assert last_finding(result.stderr).splitlines() == [
+        "error  job.failed  rank 2 on qs3 (local rank 1, GPU 6) exited with status 42",
+        *(f"       | {line}" for line in [*range(22, 31), "out of luck"]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("scenario", "status", "fate"),
+    [("abort", 7, "exited with status 7"), ("crash", 139, "was killed by SIGSEGV")],
+)
+def test_an_mpi_rank_that_dies_is_named_and_not_its_peers(mpi_way, scenario, status, fate):
+    result = mpi_way.run(*HOSTS, mpi_way.mpi_job, scenario, "1")
+    assert f"rank 1 on qs3 (local rank 0) {fate}" in last_finding(result.stderr)
+    assert result.returncode == status
+
+
+def test_an_mpi_rank_that_leaves_without_finalizing_is_no_success(mpi_way):
+    result = mpi_way.run(*HOSTS, mpi_way.mpi_job, "leave", "1")
+    assert result.returncode == 125
+    assert "without calling MPI_Finalize" in last_finding(result.stderr)
+
+
+def test_a_culprit_that_exits_after_its_victims_is_still_named(usual_way):
+    culprit = "echo ValueError >&2; sleep 0.8; exit 3"
+    victim = "echo 'RuntimeError: Connection closed by peer' >&2; exit 1"
+    result = usual_way.run(*HOSTS, *as_rank(1, culprit, victim))
+    assert result.returncode == 3
+    assert "rank 1 on qs3" in last_finding(result.stderr)
+
+
+def test_the_other_ranks_get_the_grace(usual_way):
+    marks = usual_way.cluster.shared / "waiting"
+    saving = f"trap 'sleep 0.5; echo saved; exit 9' TERM; touch {marks}$RANK; sleep 600 & wait"
+    failing = f"until [ -e {marks}1 -a -e {marks}2 ]; do sleep 0.05; done; exit 5"
+    result = usual_way.run(*HOSTS, *as_rank(0, failing, saving))
+    assert (result.returncode, by_rank(result.stdout)) == (5, {1: ["saved"], 2: ["saved"]})
+
+
+def test_the_report_names_the_failure_but_holds_none_of_its_output(usual_way):
+    failing = as_rank(1, "echo $TOKEN >&2; exit 3", "exec sleep 600")
+    result = usual_way.run(*HOSTS, "--json", "-", *failing, env={"TOKEN": "hunter2"})
+    report = json.loads(result.stdout)
+    assert not report["ok"]
+    assert [(each["check"], each["hosts"]) for each in report["findings"]] == [
+        ("job.failed", ["qs3"])
+    ]
+    assert "hunter2" not in result.stdout
+
+
+def test_quoted_lines_cannot_drive_the_terminal(usual_way):
+    failing = as_rank(1, r"printf 'a\033[2Jb\007\000c\n' >&2; exit 1")
+    assert last_finding(usual_way.run(*HOSTS, *failing).stderr).endswith("| ab c\n")
+
+
+def test_a_full_disk_is_given_as_the_cause(make_cluster):
+    cluster = make_cluster("qs2", "qs3")
+    for host in cluster.hosts:
+        host.run("mkdir /root/job && mount -t tmpfs -o size=4m tmpfs /root/job")
+    failing = as_rank(1, "head -c 8M /dev/zero >checkpoint")
+    result = cluster.gpurun(*HOSTS, "--workdir", "/root/job", *failing)
+    assert "The disk under /root/job is full." in last_finding(result.stderr)
+
+
+def test_the_oom_killer_is_given_as_the_cause(pair):
+    pair.start_containers("small", run_args=["--memory=100m", "--memory-swap=100m"])
+    failing = as_rank(1, "exec /usr/bin/python3 -c 'bytearray(b\"x\") * (1 << 29)'")
+    result = pair.gpurun("--no-mpi", *HOSTS, "--container", "small", *failing)
+    assert result.returncode == 137
+    assert "OOM killer struck on qs3" in last_finding(result.stderr)
+
+
+def test_a_daemon_that_is_killed_is_named(mpi_way):
+    job = mpi_way.start(*HOSTS, mpi_way.mpi_job, "rounds", "60000")
+    job.ready(3)
+    worker = mpi_way.machine("qs3")
+    (daemon,) = [p for p in worker.processes() if p.name in ("orted", "prted", "hydra_pmi_proxy")]
+    worker.run(f"kill -KILL {daemon.pid}")
+    assert job.wait() == 125
+    assert f"{daemon.name} on qs3 was killed by SIGKILL" in last_finding(job.stderr)
+
+
+def test_start_timeout_names_only_the_host_whose_daemon_never_reported(make_cluster):
+    cluster = make_cluster("qs2", "qs3", "qs4")
+    cluster["qs4"].write("/usr/local/bin/orted", "#!/bin/sh\nexec sleep 600\n", mode=0o755)
+    result = cluster.gpurun("-H", "qs2,qs3,qs4", "--start-timeout", "4", "echo", "started")
+    assert (result.returncode, result.stdout) == (125, "")
+    assert re.findall(r"error  job.start  (.*)", result.stderr) == [
+        "qs4 had not started the job after 4 s: orted has not reported to mpirun"
+    ]
+    assert cluster.leftovers() == []
+
+
+def test_a_daemon_that_cannot_start_is_quoted(make_cluster):
+    cluster = make_cluster("qs2", "qs3")
+    broken = "#!/bin/sh\necho libopen-rte.so.40: cannot open >&2; exit 127\n"
+    cluster["qs3"].write("/usr/local/bin/orted", broken, mode=0o755)
+    result = cluster.gpurun(*HOSTS, "true")
+    assert result.returncode == 125
+    assert last_finding(result.stderr).splitlines()[:2] == [
+        "error  job.start  orted on qs3 exited with status 127 before the ranks had started",
+        "       | libopen-rte.so.40: cannot open",
+    ]
+
+
+RAS = """
+import socket
+server = socket.create_server(("127.0.0.1", 28028))
+print("listening", flush=True)
+client, _ = server.accept()
+if client.recv(100) == b"VERBOSE STATUS\\n":
+    client.sendall(b"Rank 2 is behind\\n")
+"""
+
+
+def test_a_stalled_job_shows_each_rank_s_state_and_nccl_s_report(way):
+    ras = way.cluster["qs3"].popen(["/usr/bin/python3", "-c", RAS])
+    assert ras.stdout.readline() == "listening\n"
+    script = "case $RANK in 0) exit 0;; 1) kill -STOP $$;; esac; exec sleep 600"
+    result = way.run(*HOSTS, "--stall-timeout", "1.5", "sh", "-c", script)
+    assert result.returncode == 125
+    shown = re.sub(r" \(process .*?\)| in \w+$", "", result.stderr, flags=re.M)
+    assert (
+        "gpurun:   qs2:\n"
+        "gpurun:     rank 0 exited with status 0\n"
+        "gpurun:   qs3:\n"
+        "gpurun:     rank 1 is stopped by a signal or a debugger\n"
+        "gpurun:     rank 2 is sleeping\n"
+        "gpurun: NCCL's own report, from qs3:\n"
+        "gpurun:   Rank 2 is behind\n"
+    ) in shown
+    assert "job.stalled" in last_finding(result.stderr)
+
+
+def test_one_rank_that_prints_is_no_stall(usual_way):
+    talking = "for i in $(seq 30); do echo $i; sleep 0.1; done"
+    job = as_rank(2, talking, "sleep 2.5")
+    assert usual_way.run(*HOSTS, "--stall-timeout", "2", "--output-ranks", "0", *job).returncode == 0
+
+
+def test_restarts_count_the_attempts(way):
+    script = "echo attempt $GPURUN_ATTEMPT; [ $GPURUN_ATTEMPT = 3 ]"
+    result = way.run(*HOSTS, "--max-restarts", "5", *as_rank(1, script, "true"))
+    assert result.returncode == 0
+    assert by_rank(result.stdout) == {1: ["attempt 1", "attempt 2", "attempt 3"]}
+
+
+def test_restarts_run_out_and_keep_every_attempt_s_output(usual_way):
+    folder = usual_way.cluster.shared / "logs"
+    script = as_rank(1, "echo $GPURUN_ATTEMPT; exit 4", "true")
+    result = usual_way.run(*HOSTS, "--max-restarts", "1", "--output-filename", folder, *script)
+    assert result.returncode == 4
+    assert (folder / "rank.1/stdout").read_text() == "1\n2\n"
+
+
+def test_a_restart_checks_the_hosts_again(make_cluster):
+    cluster = make_cluster("qs2", "qs3")
+    job = Running(cluster, *HOSTS, "--max-restarts", "3", "sh", "-c", WAIT)
+    pids = job.ready(3)
+    cluster["qs3"].stop_sshd()
+    cluster["qs3"].run(f"kill -KILL {pids[1]}")
+    assert job.wait() == 125
+    assert "ssh.refused  qs3" in last_finding(job.stderr)
+
+
+def test_an_interrupted_job_is_not_restarted(usual_way):
+    job = usual_way.start(*HOSTS, "--max-restarts", "3", "sh", "-c", WAIT)
+    job.ready(3)
+    job.signal(signal.SIGTERM)
+    assert (job.wait(), job.stdout.count("ready")) == (143, 3)
+
+
+def test_a_helper_that_is_killed_is_named(way):
+    job = way.start(*HOSTS, "sh", "-c", WAIT)
+    pids = job.ready(3)
+    worker = way.machine("qs3")
+    (rank,) = [each for each in worker.processes() if each.pid == pids[2]]
+    worker.run(f"kill -KILL {rank.parent}")
+    assert job.wait() == 125
+    assert "host.lost  qs3 lost gpurun's helper" in last_finding(job.stderr)
+    wait_until(lambda: rank not in worker.processes(), "the rank to end")

@@ -1,0 +1,153 @@
+"""Signals, the grace, and what is left afterwards. The `way` fixtures look for leftovers."""
+
+import signal
+import subprocess
+
+import pytest
+
+from cluster import wait_until
+from cluster.jobs import Running, by_rank
+
+HOSTS = ["-H", "qs2:1,qs3:2"]
+READY = "echo ready $$; while :; do sleep 600 & wait $!; done"
+STRAYS = "(trap '' TERM INT HUP; exec setsid sleep 601) & (setsid sleep 602 >/dev/null 2>&1 &);"
+
+
+def shell(*parts):
+    return ["sh", "-c", " ".join(parts)]
+
+
+def python(code):
+    return ["/usr/bin/python3", "-S", "-c", f"import os, signal, sys, time\n{code}"]
+
+
+SAVES = python("""
+seen = []
+for number in (1, 2, 10, 12, 15):
+    signal.signal(number, lambda number, _: seen.append(number))
+print("ready", os.getpid())
+while not {1, 2, 15} & set(seen):
+    time.sleep(0.01)
+time.sleep(float(sys.argv[1]))
+print("saved", *seen)
+""")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_reaches_every_rank_once_as_itself(way, number):
+    job = way.start(*HOSTS, *SAVES, "0.2")
+    job.ready(3)
+    job.signal(number)
+    assert job.wait() == 128 + number
+    assert [lines[1:] for lines in by_rank(job.stdout).values()] == [[f"saved {number:d}"]] * 3
+
+
+def test_a_rank_that_leaves_early_does_not_get_the_others_killed(mpi_way):
+    # mpirun would kill them within 2 s.
+    job = mpi_way.start(*HOSTS, mpi_way.mpi_job, "checkpoint", "3")
+    job.ready(3)
+    job.signal(signal.SIGINT)
+    assert job.wait() == 130
+    assert job.stdout.count("saved after 1 of signal 2") == 3
+
+
+def test_a_program_under_a_shell_script_gets_the_grace_too(way):
+    job = way.start(*HOSTS, "sh", "-c", '"$@"; echo never', "sh", *SAVES, "1.5")
+    job.ready(3)
+    job.signal(signal.SIGTERM)
+    assert job.wait() == 143
+    assert job.stdout.count("saved 15") == 3
+
+
+def test_a_signal_to_every_gpurun_process_still_leaves_the_grace(pair):
+    job = Running(pair, "-H", "localhost:2,qs3:1", *SAVES, "0.5")
+    job.ready(3)
+    ours = [each.pid for each in pair.launcher.processes() if each.name.startswith("gpurun")]
+    pair.launcher.run(f"kill -TERM {' '.join(map(str, ours))}")
+    assert job.wait() == 143
+    assert job.stdout.count("saved 15") == 3
+
+
+def test_under_timeout_one_interrupt_is_not_taken_for_two(pair):
+    command = ["timeout", "--signal=INT", "600", "gpurun", *HOSTS, *SAVES, "0.5"]
+    process = pair.launcher.popen(command, stderr=subprocess.DEVNULL)
+    for _ in range(3):
+        assert ":ready " in process.stdout.readline()
+    process.send_signal(signal.SIGALRM)
+    assert process.communicate(timeout=60)[0].count("saved 2") == 3
+
+
+def test_usr1_and_usr2_are_passed_on(way):
+    job = way.start(*HOSTS, *shell("trap 'echo one' USR1; trap 'echo two' USR2;", READY))
+    job.ready(3)
+    job.signal(signal.SIGUSR1)
+    job.wait_for(":one", 3)
+    job.signal(signal.SIGUSR2)
+    job.wait_for(":two", 3)
+    job.signal(signal.SIGTERM)
+    assert job.wait() == 143
+
+
+def test_ranks_that_outstay_the_grace_are_killed(way):
+    job = way.start(*HOSTS, "--grace", "0.3", *shell("trap '' TERM;", READY))
+    job.ready(3)
+    job.signal(signal.SIGTERM)
+    assert job.wait() == 143
+    assert "killing 3 ranks that did not end in time" in job.stderr
+
+
+def test_a_second_ctrl_c_ends_the_job_at_once(way):
+    job = way.start(*HOSTS, "--grace", "600", *SAVES, "600")
+    job.ready(3)
+    job.signal(signal.SIGINT)
+    job.wait_for("Ctrl-C ends them at once")
+    job.signal(signal.SIGINT)
+    assert job.wait() == 130
+    assert way.cluster.leftovers(wait=0) == []
+
+
+def test_strays_are_gone_when_gpurun_returns(way):
+    result = way.run(*HOSTS, *shell(STRAYS, "echo finished"))
+    assert (result.returncode, result.stdout.count("finished")) == (0, 3)
+    assert [each for each in way.cluster.leftovers(wait=0) if each.name == "sleep"] == []
+
+
+def test_nothing_remains_when_gpurun_is_killed(way):
+    job = way.start(*HOSTS, *shell(STRAYS, "trap '' TERM HUP;", READY))
+    job.ready(3)
+    job.signal(signal.SIGKILL)
+    job.wait()
+    assert way.cluster.leftovers() == []
+
+
+def test_nothing_remains_when_mpirun_is_killed(mpi_way):
+    job = mpi_way.start(*HOSTS, *shell(STRAYS, READY))
+    job.ready(3)
+    master = mpi_way.machine("qs2")
+    (mpirun,) = [each for each in master.processes() if each.name in ("mpirun", "prterun")]
+    master.run(f"kill -KILL {mpirun.pid}")
+    assert job.wait() == 125
+    assert "job.failed  mpirun on qs2 was killed by SIGKILL" in job.stderr
+
+
+def test_another_job_of_the_same_user_is_untouched(way):
+    other = way.start(*HOSTS, *SAVES, "0")
+    other.ready(3)
+    killed = way.start(*HOSTS, *SAVES, "0")
+    killed.ready(3)
+    killed.signal(signal.SIGKILL)
+    assert way.run(*HOSTS, "false").returncode == 1
+    other.signal(signal.SIGTERM)
+    assert other.wait() == 143
+    assert other.stdout.count("saved 15") == 3
+
+
+def test_ctrl_c_before_the_launch_names_what_was_awaited(make_cluster):
+    cluster = make_cluster("qs2", "qs3")
+    cluster["qs3"].write("/root/.bashrc", "touch /root/stuck; cat >/dev/null\n")
+    job = Running(cluster, *HOSTS, "echo", "started")
+    wait_until(cluster["qs3"].path("/root/stuck").exists, "the login")
+    job.signal(signal.SIGINT)
+    assert (job.wait(), job.stdout) == (130, "")
+    assert "qs3" in job.stderr.partition("interrupted while waiting for ")[2]
+    assert (cluster.leftovers(), cluster.leftover_files()) == ([], [])
