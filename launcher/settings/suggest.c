@@ -48,7 +48,10 @@ void suggestion_offer(Suggestion *suggestion, const char *candidate)
             return;
         distance = PART_DISTANCE;
     }
-    if (!suggestion->best || distance < suggestion->distance) {
+    bool has_same_dashes = strspn(candidate, "-") == strspn(suggestion->typed, "-");
+    if (!suggestion->best || distance < suggestion->distance ||
+        (distance == suggestion->distance && has_same_dashes &&
+         strspn(suggestion->best, "-") != strspn(candidate, "-"))) {
         suggestion->best = candidate;
         suggestion->distance = distance;
     }
