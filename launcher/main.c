@@ -32,6 +32,8 @@ static int obey(const Settings *settings)
     console_set_verbose(settings->verbose);
     for (unsigned i = 0; i < settings->notices->len; i++)
         console_say("%s", (char *)settings->notices->pdata[i]);
+    if (settings->check_build)
+        return command_check_build(settings);
     switch (settings->subcommand) {
     case SUBCOMMAND_HOSTS:
         return command_hosts(settings);

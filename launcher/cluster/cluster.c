@@ -25,7 +25,7 @@ bool cluster_needs_every_host(const Settings *settings)
 {
     /* mpirun's own options may map ranks anywhere. */
     return !settings->rank_count || settings->subcommand == SUBCOMMAND_CHECK ||
-           settings->mpi_args || settings->binding_args;
+           settings->check_build || settings->mpi_args || settings->binding_args;
 }
 
 static unsigned count_needed_hosts(const Settings *settings)

@@ -11,4 +11,5 @@ enum {
 /* Also for bench. */
 int command_run(const Settings *settings);
 int command_check(const Settings *settings);
+int command_check_build(const Settings *settings);
 int command_hosts(const Settings *settings);

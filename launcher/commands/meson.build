@@ -3,6 +3,7 @@ needs = [launch_dep, network_dep]
 commands_dep = declare_dependency(
   link_with: static_library('commands',
     'check.c',
+    'check_build.c',
     'hosts.c',
     'interruption.c',
     'run.c',

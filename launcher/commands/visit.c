@@ -44,7 +44,7 @@ static void forget_cluster(Visit *visit)
     g_clear_pointer(&visit->cluster, cluster_free);
 }
 
-bool visit_arrive(Visit *visit, GError **error)
+void visit_survey(Visit *visit)
 {
     forget_cluster(visit);
     visit->cluster = cluster_new(visit->settings);
@@ -52,7 +52,12 @@ bool visit_arrive(Visit *visit, GError **error)
     gint64 start = g_get_monotonic_time();
     cluster_survey(visit->cluster, visit->findings);
     console_trace("reaching and checking the hosts took %.3f s", seconds_since(start));
-    start = g_get_monotonic_time();
+}
+
+bool visit_arrive(Visit *visit, GError **error)
+{
+    visit_survey(visit);
+    gint64 start = g_get_monotonic_time();
     network_choose(visit->cluster, visit->findings);
     console_trace("choosing the network took %.3f s", seconds_since(start));
     visit->plan = plan_make(visit->cluster, visit->findings, error);

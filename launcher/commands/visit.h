@@ -16,7 +16,9 @@ typedef struct {
 /* Does what can fail before any host is touched. */
 bool visit_begin(Visit *visit, const Settings *settings, GError **error);
 
-/* Reaches the hosts, checks them and makes the plan. False for a mistake of the user's. */
+/* Reaches the hosts and gathers their facts. */
+void visit_survey(Visit *visit);
+/* The same, and then checks them and makes the plan. False for a mistake of the user's. */
 bool visit_arrive(Visit *visit, GError **error);
 /* Ends everything on the hosts. The visit may then arrive again. */
 void visit_leave(Visit *visit, bool in_a_hurry);

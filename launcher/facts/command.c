@@ -47,6 +47,9 @@ bool survey_command(Survey *survey)
             return false;
     }
     argv_add_all(argv, settings->command);
+    /* So that it gets the PATH that a Python job would. */
+    if (settings->check_build && argv->len == 0)
+        argv_add(argv, "python", NULL);
     survey->facts->command = argv_finish(g_steal_pointer(&argv));
     return true;
 }

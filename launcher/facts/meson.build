@@ -4,6 +4,7 @@ facts_dep = declare_dependency(
   link_with: static_library('facts',
     'command.c',
     'facts.c',
+    'horovod.c',
     'interface.c',
     'programs.c',
     'slots.c',

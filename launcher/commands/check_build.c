@@ -1,0 +1,76 @@
+/* gpurun --check-build */
+#include "hostfile/groups.h"
+#include "hostfile/hostset.h"
+#include "launcher/commands/commands.h"
+#include "launcher/commands/visit.h"
+#include "launcher/facts/horovod.h"
+#include "launcher/output/console.h"
+
+typedef struct {
+    Member *member;
+    char *report; /* NULL if the member's findings say why there is none */
+} Answer;
+
+static void free_answer(void *data)
+{
+    Answer *answer = data;
+    g_free(answer->report);
+    g_free(answer);
+}
+
+static void ask(void *data)
+{
+    Answer *answer = data;
+    Member *member = answer->member;
+    answer->report = horovod_describe_build(&(Survey){.connection = &member->connection,
+                                                      .stage = &member->stage,
+                                                      .findings = member->findings,
+                                                      .facts = member->facts});
+    member->stage = NULL;
+}
+
+static GPtrArray *ask_all(const Cluster *cluster)
+{
+    GPtrArray *answers = g_ptr_array_new_with_free_func(free_answer);
+    for (unsigned i = 0; i < cluster->members->len; i++) {
+        if (!cluster_member(cluster, i)->facts)
+            continue;
+        Answer *answer = g_new(Answer, 1);
+        *answer = (Answer){cluster_member(cluster, i)};
+        g_ptr_array_add(answers, answer);
+    }
+    tasks_for_each(answers, ask);
+    return answers;
+}
+
+/* When every host agrees, this is just what horovodrun prints. */
+static void print_reports(const Visit *visit, const GPtrArray *answers)
+{
+    g_autoptr(HostGroups) groups = host_groups_new();
+    for (unsigned i = 0; i < answers->len; i++) {
+        const Answer *answer = answers->pdata[i];
+        if (answer->report)
+            host_groups_add(groups, answer->report, answer->member->name);
+    }
+    Sink *sink = g_strcmp0(visit->settings->json_path, "-") == 0 ? sink_stderr() : sink_stdout();
+    for (unsigned i = 0; i < groups->len; i++) {
+        const HostGroup *group = groups->pdata[i];
+        g_autofree char *hosts = hostset_fold(group->hosts);
+        if (group->hosts->len < visit->cluster->members->len)
+            console_print(sink, "%sOn %s:\n", i ? "\n" : "", hosts);
+        console_print(sink, "%s", group->value);
+    }
+}
+
+int command_check_build(const Settings *settings)
+{
+    Visit visit;
+    g_autoptr(GError) error = NULL;
+    if (visit_begin(&visit, settings, &error)) {
+        visit_survey(&visit);
+        g_autoptr(GPtrArray) answers = ask_all(visit.cluster);
+        visit_leave(&visit, false);
+        print_reports(&visit, answers);
+    }
+    return visit_end(&visit, findings_have_error(visit.findings) ? STATUS_ERROR_FOUND : 0, error);
+}
