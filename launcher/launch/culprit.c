@@ -29,10 +29,10 @@ static const char *const victims_say[] = {
     "Process failed",
 };
 
-static bool sounds_like_a_victim(const Casualty *casualty)
+bool culprit_tells_of_a_lost_peer(const char *words)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(victims_say); i++) {
-        if (strstr(casualty->last_words->str, victims_say[i]))
+        if (strstr(words, victims_say[i]))
             return true;
     }
     return false;
@@ -51,7 +51,8 @@ static Guilt guilt_of(const Casualty *casualty, bool runtime_has_ended)
         return GUILT_VICTIM;
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
         return GUILT_RANK_KILLED;
-    return sounds_like_a_victim(casualty) ? GUILT_VICTIM : GUILT_RANK_FAILED;
+    return culprit_tells_of_a_lost_peer(casualty->last_words->str) ? GUILT_VICTIM
+                                                                   : GUILT_RANK_FAILED;
 }
 
 static const Casualty *find(const GArray *casualties, Guilt *most)

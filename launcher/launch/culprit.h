@@ -25,3 +25,5 @@ const Casualty *culprit_find(const GArray *casualties);
 
 /* Whether all of them look like consequences, so that the cause may be yet to come. */
 bool culprit_is_in_doubt(const GArray *casualties);
+
+bool culprit_tells_of_a_lost_peer(const char *words);

@@ -37,8 +37,9 @@ struct Job {
     GPtrArray *witnesses;
 
     GArray *casualties;
-    bool is_stopping; /* the ranks have been told to, so their ends are no casualties */
-    GCond change;     /* of anything here but the flow of output */
+    const Rank *first_to_succeed; /* before any was told to stop */
+    bool is_stopping;             /* the ranks have been told to, so their ends are no casualties */
+    GCond change;                 /* of anything here but the flow of output */
 };
 
 void job_record(Job *job, Casualty casualty);

@@ -252,6 +252,15 @@ static void follow_output(Launch *self, Deadline limit)
     }
 }
 
+/* A rank's `tee` may still have something to say, so it gets a moment. */
+static void end_strays(Launch *self)
+{
+    if (self->job.running_count == 0)
+        follow_output(self, deadline_after(PATIENCE));
+    ranks_sweep(&self->job);
+    follow_output(self, DEADLINE_NEVER);
+}
+
 static void supervise(Launch *self)
 {
     Job *job = &self->job;
@@ -259,7 +268,10 @@ static void supervise(Launch *self)
     gint64 began = g_get_monotonic_time();
     watch(self);
     console_trace("the ranks ran for %.3f s", seconds_since(began));
-    wait_for_mpirun(job);
+    if (job_is_healthy(job)) {
+        end_strays(self);
+        wait_for_mpirun(job);
+    }
 
     const Casualty *culprit = find_culprit(self);
     Finding *failure =
@@ -267,10 +279,8 @@ static void supervise(Launch *self)
     if (culprit)
         witness_explain(job, culprit, failure);
     allow_grace(self, failure);
-    if (job->running_count == 0)
-        follow_output(self, deadline_after(PATIENCE));
-    ranks_sweep(job);
-    follow_output(self, DEADLINE_NEVER);
+    if (job->is_stopping)
+        end_strays(self);
     if (culprit)
         verdict_quote(job, culprit, failure);
 }

@@ -108,9 +108,13 @@ static void record_end(Rank *rank)
                                g_strerror(process->failure));
         casualty.wait_status = W_EXITCODE(126, 0);
     }
-    if (casualty.kind == CASUALTY_HELPER || casualty.wait_status != 0)
+    if (casualty.kind == CASUALTY_HELPER || casualty.wait_status != 0) {
         job_record(job, casualty);
-    else if (rank->stand_in && job_is_healthy(job))
+        return;
+    }
+    if (!job->first_to_succeed && !job->is_stopping)
+        job->first_to_succeed = rank;
+    if (rank->stand_in && job_is_healthy(job))
         node_tell(rank->stand_in, WIRE_RELEASE, 0);
 }
 
@@ -166,7 +170,7 @@ void ranks_sweep(const Job *job)
     const Node *swept = NULL;
     for (unsigned i = 0; i < job->rank_count; i++) {
         const Rank *rank = &job->ranks[i];
-        if (transcript_is_complete(&rank->transcript) || rank_node(rank) == swept)
+        if (!rank->transcript.process || rank_node(rank) == swept)
             continue;
         node_tell(rank_node(rank), WIRE_SWEEP, 0);
         swept = rank_node(rank);

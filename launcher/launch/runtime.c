@@ -180,6 +180,11 @@ const Stream *runtime_process(const Runtime *runtime, unsigned host)
     return runtime->sites[host].transcript.process;
 }
 
+const char *runtime_last_words(const Runtime *runtime)
+{
+    return runtime->sites[0].transcript.last_words->str;
+}
+
 char **runtime_add_variables(const Runtime *runtime, const Rank *rank, char **environment)
 {
     unsigned host = rank->member->index;

@@ -9,6 +9,8 @@ void runtime_free(Runtime *runtime);
 
 /* mpirun on the first host, and the daemon on any other; NULL if it has not been started. */
 const Stream *runtime_process(const Runtime *runtime, unsigned host);
+/* The end of mpirun's stderr. */
+const char *runtime_last_words(const Runtime *runtime);
 
 /* Adds what MPI needs in a rank's environment, which it takes. */
 char **runtime_add_variables(const Runtime *runtime, const Rank *rank, char **environment);

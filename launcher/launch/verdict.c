@@ -1,5 +1,6 @@
 #include "launcher/launch/verdict.h"
 
+#include "launcher/launch/runtime.h"
 #include "launcher/report/printable.h"
 
 #include <signal.h>
@@ -32,6 +33,23 @@ char *verdict_fate(int wait_status)
     return g_strconcat("was killed by ", name, NULL);
 }
 
+static void suspect_early_leaver(const Job *job, Finding *finding)
+{
+    const Rank *leaver = job->first_to_succeed;
+    if (leaver)
+        finding_explain(
+            finding, "Rank %u on %s had already exited with status 0. It may have left %s.",
+            leaver->number, leaver->member->name,
+            job->runtime ? "without calling MPI_Finalize" : "while the others needed it");
+}
+
+/* Open MPI has mpirun speak for its ranks. */
+static bool has_lost_a_peer(const Job *job, const Casualty *culprit)
+{
+    return culprit_tells_of_a_lost_peer(culprit->last_words->str) ||
+           (job->runtime && culprit_tells_of_a_lost_peer(runtime_last_words(job->runtime)));
+}
+
 static Finding *describe_rank(const Job *job, const Casualty *culprit)
 {
     const Rank *rank = &job->ranks[culprit->rank];
@@ -41,16 +59,9 @@ static Finding *describe_rank(const Job *job, const Casualty *culprit)
         rank->number, rank->member->name, g_array_index(job->seats, Seat, rank->number).local_rank,
         rank->gpu ? ", GPU " : "", rank->gpu ? rank->gpu : "", fate);
     finding->is_sentence = true;
+    if (has_lost_a_peer(job, culprit))
+        suspect_early_leaver(job, finding);
     return finding;
-}
-
-static bool some_rank_has_succeeded(const Job *job)
-{
-    for (unsigned i = 0; i < job->rank_count; i++) {
-        if (job->ranks[i].has_ended && stream_status(job->ranks[i].transcript.process) == 0)
-            return true;
-    }
-    return false;
 }
 
 static Finding *describe_runtime(const Job *job, const Casualty *culprit)
@@ -62,8 +73,8 @@ static Finding *describe_runtime(const Job *job, const Casualty *culprit)
                     culprit->host ? job->plan->mode.mpi->daemon : "mpirun", name, fate,
                     job->seats ? "" : " before the ranks had started");
     finding->is_sentence = true;
-    if (!WIFSIGNALED(culprit->wait_status) && some_rank_has_succeeded(job))
-        finding_explain(finding, "MPI ends a job when a rank exits without calling MPI_Finalize.");
+    if (!WIFSIGNALED(culprit->wait_status))
+        suspect_early_leaver(job, finding);
     return finding;
 }
 

@@ -6,6 +6,8 @@
 #include "sweep.h"
 #include "uplink.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/signalfd.h>
@@ -78,13 +80,28 @@ static void handle_signals(void *owner)
         sweep_kill_children();
 }
 
+/* All of our own are close-on-exec. Hydra waits until every copy of a rank's PMI socket is closed.
+ */
+static void close_inherited_descriptors(void)
+{
+    DIR *descriptors = opendir("/proc/self/fd");
+    if (!descriptors)
+        return;
+    for (const struct dirent *entry; (entry = readdir(descriptors));) {
+        int descriptor = (int)strtol(entry->d_name, NULL, 10);
+        if (descriptor > STDERR_FILENO && fcntl(descriptor, F_GETFD) == 0)
+            close(descriptor);
+    }
+    closedir(descriptors);
+}
+
 static void release(Server *server, unsigned char status)
 {
     if (server->release < 0) {
         server->status = status;
         server->done = true;
-    } else if (write(server->release, &status, 1) < 0) {
-        return; /* mpirun has already killed the process that was waiting */
+    } else if (write(server->release, &status, 1) == 1) {
+        close_inherited_descriptors();
     }
 }
 

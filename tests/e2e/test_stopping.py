@@ -1,5 +1,6 @@
 """Signals, the grace, and what is left afterwards. The `way` fixtures look for leftovers."""
 
+import re
 import signal
 import subprocess
 
@@ -149,5 +150,5 @@ def test_ctrl_c_before_the_launch_names_what_was_awaited(make_cluster):
     wait_until(cluster["qs3"].path("/root/stuck").exists, "the login")
     job.signal(signal.SIGINT)
     assert (job.wait(), job.stdout) == (130, "")
-    assert "qs3" in job.stderr.partition("interrupted while waiting for ")[2]
+    assert re.search(r"interrupted while waiting for .*(qs3|qs\[2-3\]) \(logging in\)", job.stderr)
     assert (cluster.leftovers(), cluster.leftover_files()) == ([], [])
