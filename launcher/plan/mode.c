@@ -145,5 +145,6 @@ Mode mode_choose(const GPtrArray *members, bool is_one_rank, GPtrArray *findings
             return direct;
     }
     findings_move(findings, obstacles);
-    return (Mode){mpi, false, program->kind == PROGRAM_OTHER};
+    /* HOROVOD_CONTROLLER can still choose Gloo, which runs each rank alone if it has no store. */
+    return (Mode){mpi, false, program->kind == PROGRAM_OTHER || program->has_gloo};
 }

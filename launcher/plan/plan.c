@@ -70,6 +70,17 @@ static void add_hosts(Plan *plan, const GPtrArray *members)
     plan->seats = placement_fill(slots, members->len, plan->job.rank_count);
 }
 
+static void warn_of_shared_gpus(unsigned ranks_per_gpu, GPtrArray *findings)
+{
+    Finding *finding = findings_add(findings, SEVERITY_WARNING, "gpu.shared", NULL,
+                                    "%u ranks share each GPU, but NCCL itself wants one rank a GPU",
+                                    ranks_per_gpu);
+    finding_explain(finding,
+                    "Each rank sees only its own GPU, as device 0. To NCCL it passes for a "
+                    "host of its own,\nso its traffic takes the network, which is slow.");
+    finding_advise(finding, "for full speed, leave out --ranks-per-gpu");
+}
+
 static bool add_mpirun(Plan *plan, GError **error)
 {
     g_autofree char *agent = g_build_filename(plan->job.hosts[0].job_folder, NODE_AGENT, NULL);
@@ -102,6 +113,8 @@ Plan *plan_make(const Cluster *cluster, GPtrArray *findings, GError **error)
     if (!mode.mpi && (settings->mpi_args || settings->binding_args))
         findings_add(findings, SEVERITY_WARNING, "mpi.options", NULL,
                      "--mpi-args and --binding-args do nothing, because this job has no mpirun");
+    if (settings->ranks_per_gpu > 1)
+        warn_of_shared_gpus(settings->ranks_per_gpu, findings);
 
     g_autoptr(Plan) plan = g_new(Plan, 1);
     *plan = (Plan){mode,

@@ -30,7 +30,8 @@ static void add_given(const Forwarding *forwarding, GPtrArray *exported, GPtrArr
         unsigned index;
         if (g_ptr_array_find_with_equal_func(exported, name, g_str_equal, &index))
             g_ptr_array_remove_index(exported, index);
-        if (word_matches(name, "HOROVOD_* NCCL_*")) {
+        if (word_matches(name, "HOROVOD_* NCCL_*") &&
+            !word_matches(name, "*SECRET* *TOKEN* *PASS* *_KEY*")) {
             argv_add_printf(assigned, "%s=%s", name, value);
             continue;
         }
@@ -65,6 +66,16 @@ static void note_other_logins(const Cluster *cluster, const Plan *plan, const Co
     }
 }
 
+static void note_chosen_gpus(const Cluster *cluster, const Plan *plan, GPtrArray *findings)
+{
+    for (unsigned i = 0; i < plan->job.host_count; i++) {
+        const Host *host = cluster_member(cluster, i)->connection.host;
+        if (host->gpus || cluster->settings->ranks_per_gpu > 1)
+            findings_add(findings, SEVERITY_NOTE, "dry-run.gpus", host->name,
+                         "will show every GPU to every rank: the command cannot choose among them");
+    }
+}
+
 char *standalone_command(const Cluster *cluster, const Plan *plan, GPtrArray *findings,
                          GError **error)
 {
@@ -83,6 +94,7 @@ char *standalone_command(const Cluster *cluster, const Plan *plan, GPtrArray *fi
         argv_add_printf(entries, "NCCL_SOCKET_IFNAME==%s", interfaces);
     }
     note_other_logins(cluster, plan, last, findings);
+    note_chosen_gpus(cluster, plan, findings);
 
     g_auto(GStrv) exported = argv_finish(names);
     g_auto(GStrv) assigned = argv_finish(entries);
