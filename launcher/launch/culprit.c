@@ -1,6 +1,7 @@
 #include "launcher/launch/culprit.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 
@@ -38,16 +39,26 @@ bool culprit_tells_of_a_lost_peer(const char *words)
     return false;
 }
 
+int culprit_abort_status(const char *words)
+{
+    const char *call = strstr(words, "application called MPI_Abort(");
+    const char *comma = call ? strchr(call, ',') : NULL;
+    return comma ? MAX((unsigned char)strtol(comma + 1, NULL, 10), 1) : 0;
+}
+
 static Guilt guilt_of(const Casualty *casualty, bool runtime_has_ended)
 {
     int status = casualty->wait_status;
     if (casualty->kind == CASUALTY_HELPER)
         return GUILT_HELPER_LOST;
+    /* mpirun tells its daemons to go before it goes itself. */
+    if (casualty->kind == CASUALTY_RUNTIME && casualty->host > 0 && status == 0)
+        return GUILT_VICTIM;
     if (casualty->kind == CASUALTY_RUNTIME)
         return WIFSIGNALED(status) ? GUILT_RUNTIME_KILLED : GUILT_RUNTIME_GAVE_UP;
-    if (strstr(casualty->last_words->str, "called MPI_Abort"))
+    if (culprit_abort_status(casualty->last_words->str))
         return GUILT_RANK_FAILED;
-    if (runtime_has_ended)
+    if (runtime_has_ended || (WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE))
         return GUILT_VICTIM;
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
         return GUILT_RANK_KILLED;

@@ -180,10 +180,8 @@ static void wait_for_mpirun(Job *job)
 static void wait_for_other_casualties(Job *job)
 {
     Deadline soon = deadline_after(SETTLE), late = deadline_after(SETTLE_IN_DOUBT);
-    /* A daemon's own end tells more than mpirun's complaint about it. */
     while (!job->is_stopping && (job->running_count > 0 || job->runtime) &&
-           task_wait(&job->change,
-                     job->running_count > 0 && culprit_is_in_doubt(job->casualties) ? late : soon))
+           task_wait(&job->change, culprit_is_in_doubt(job->casualties) ? late : soon))
         continue;
 }
 
@@ -204,14 +202,14 @@ static const Casualty *find_culprit(Launch *self)
         return NULL;
     bool was_done = all_ranks_succeeded(job);
     wait_for_other_casualties(job);
+    ranks_record_aborts(job);
     begin_stop(self, SIGTERM);
     const Casualty *culprit = culprit_find(job->casualties);
-    bool is_complaint = culprit->kind == CASUALTY_RUNTIME && WIFEXITED(culprit->wait_status);
+    bool is_complaint = culprit->kind != CASUALTY_HELPER && WIFEXITED(culprit->wait_status);
     if (was_done && !is_complaint)
         return NULL;
-    self->outcome.status = culprit->kind == CASUALTY_RANK
-                               ? stream_status(job->ranks[culprit->rank].transcript.process)
-                               : STATUS_STOPPED_BY_GPURUN;
+    self->outcome.status = culprit->kind == CASUALTY_RANK ? shell_status(culprit->wait_status)
+                                                          : STATUS_STOPPED_BY_GPURUN;
     return culprit;
 }
 

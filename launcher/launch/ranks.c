@@ -157,6 +157,17 @@ void ranks_start(Job *job)
         start(&job->ranks[i]);
 }
 
+void ranks_record_aborts(Job *job)
+{
+    for (const Rank *rank = job->ranks; rank < job->ranks + job->rank_count; rank++) {
+        const GString *words = rank->transcript.last_words;
+        int status = words ? culprit_abort_status(words->str) : 0;
+        if (status)
+            job_record(job, (Casualty){CASUALTY_RANK, rank->member->index, rank->number,
+                                       W_EXITCODE(status, 0), words});
+    }
+}
+
 void ranks_signal(const Job *job, int number)
 {
     for (unsigned i = 0; i < job->rank_count; i++) {

@@ -15,6 +15,10 @@ void ranks_start(Job *job);
 Node *rank_node(const Rank *rank);
 bool rank_is_running(const Rank *rank);
 
+/* MPICH's MPI_Abort() returns, and counts on Hydra to kill the caller. So such a rank may be
+ * running still, or have exited with 0. */
+void ranks_record_aborts(Job *job);
+
 void ranks_signal(const Job *job, int number);
 /* Kills the ranks and all that they started. */
 void ranks_sweep(const Job *job);

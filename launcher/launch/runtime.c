@@ -27,6 +27,18 @@ struct Runtime {
     GPtrArray *callers;
 };
 
+/* A daemon whose own ranks are done may leave early; mpirun may not. */
+static bool is_still_needed(const Site *site)
+{
+    const Job *job = site->runtime->job;
+    bool is_mpirun = site->member->index == 0;
+    for (const Rank *rank = job->ranks; rank < job->ranks + job->rank_count; rank++) {
+        if (!rank->has_ended && (is_mpirun || rank->member == site->member))
+            return true;
+    }
+    return false;
+}
+
 static void record_end(Site *site)
 {
     Job *job = site->runtime->job;
@@ -34,9 +46,7 @@ static void record_end(Site *site)
     site->has_ended = true;
     if (site->agent && job_is_healthy(job))
         node_tell(site->agent, WIRE_RELEASE, (unsigned char)stream_status(process));
-    /* A daemon whose own ranks are done may leave early; mpirun may not. */
-    bool is_early = site->member->index == 0 && (job->running_count > 0 || !job->seats);
-    if (stream_status(process) != 0 || is_early)
+    if (stream_status(process) != 0 || is_still_needed(site))
         job_record(job, (Casualty){process->exited ? CASUALTY_RUNTIME : CASUALTY_HELPER,
                                    site->member->index, 0, process->wait_status,
                                    site->transcript.last_words});

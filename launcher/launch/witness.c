@@ -4,7 +4,6 @@
 #include "launcher/link/remote.h"
 
 #include <signal.h>
-#include <sys/wait.h>
 
 #define ANSWER_SECONDS 2
 
@@ -25,10 +24,8 @@ void witnesses_start(Job *job)
 /* A shell passes on its child's signal as a status. */
 static bool was_killed(const Casualty *casualty)
 {
-    int status = casualty->wait_status;
     return casualty->kind == CASUALTY_HELPER ||
-           (WIFSIGNALED(status) ? WTERMSIG(status) == SIGKILL
-                                : WEXITSTATUS(status) == 128 + SIGKILL);
+           shell_status(casualty->wait_status) == 128 + SIGKILL;
 }
 
 static void add_testimony(const Testimony *testimony, const Casualty *casualty, Finding *finding)

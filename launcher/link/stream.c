@@ -61,12 +61,14 @@ bool stream_wait_end(Stream *stream, Deadline deadline)
     return stream->ended && !stream->failure;
 }
 
+int shell_status(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
 int stream_status(const Stream *stream)
 {
-    if (!stream->exited)
-        return -1;
-    int status = stream->wait_status;
-    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    return stream->exited ? shell_status(stream->wait_status) : -1;
 }
 
 char *stream_trouble(const Stream *stream)

@@ -54,7 +54,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Stream, stream_close)
 bool stream_wait_open(Stream *stream, Deadline deadline);
 bool stream_wait_end(Stream *stream, Deadline deadline);
 
-/* The exit status as a shell would give it; -1 if the process has not exited. */
+/* The exit status as a shell would give it. */
+int shell_status(int wait_status);
+/* The same; -1 if the process has not exited. */
 int stream_status(const Stream *stream);
 
 /* Why a stream did not do its work, in a few lines for a finding. */

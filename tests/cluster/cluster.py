@@ -188,6 +188,15 @@ class Cluster:
             return []
         return find()
 
+    def end_idle_sessions(self):
+        """After an outage, sshd keeps a session with nothing in it until TCP gives up."""
+        wait_until(
+            lambda: all(process.name.startswith("sshd") for process in self.leftovers(wait=0)),
+            "all but sshd to end",
+        )
+        for host in self.hosts:
+            host.end_sessions()
+
     def take_sanitizer_reports(self):
         """Removes and returns what the sanitizers have reported on any host or container."""
         return take_reports(self._reports)

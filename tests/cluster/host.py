@@ -2,6 +2,7 @@
 
 import shlex
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 from . import container, engines
@@ -89,6 +90,25 @@ class Host(Machine):
         old, new = shlex.quote(old), shlex.quote(new)
         self.run(f"ip link set {old} down && ip link set {old} name {new} && ip link set {new} up")
         wait_until(lambda: "state UP" in self.run(f"ip link show {new}").stdout, f"{new} to be up")
+
+    @contextmanager
+    def cut_off(self):
+        """Drops all of its traffic without a word, as a dead switch would."""
+        chains = "".join(
+            f"chain {hook} {{ type filter hook {hook} priority 0; {side} != lo drop; }};"
+            for hook, side in (("input", "iifname"), ("output", "oifname"))
+        )
+        self.run(["nft", "-f", "-"], input=f"table inet cut {{ {chains} }}\n")
+        try:
+            yield
+        finally:
+            self.run("nft delete table inet cut")
+
+    def end_sessions(self):
+        """Breaks every SSH connection to it."""
+        for process in self.processes():
+            if process.name.startswith("sshd") and process not in self.cluster.services:
+                self.run(f"kill -KILL {process.pid}", check=False)
 
     def start_engine(self, engine):
         with self.starting_services():

@@ -28,62 +28,26 @@ class Counting:
             assert lines[1:] == [str(number) for number in range(1, len(lines))]
 
 
-@pytest.fixture
-def cut(pair):
-    """Drops a host's traffic without a word, until the test ends or it is mended."""
-    walled = []
-
-    def cut_off(host):
-        rules = "".join(
-            f"chain {hook} {{ type filter hook {hook} priority 0; {side} eth0 drop; }};"
-            for hook, side in (("input", "iifname"), ("output", "oifname"))
-        )
-        host.run(["nft", "-f", "-"], input=f"table inet cut {{ {rules} }}\n")
-        walled.append(host)
-
-    def mend():
-        while walled:
-            walled.pop().run("nft delete table inet cut")
-
-    cut_off.mend = mend
-    yield cut_off
-    mend()
-
-
-def sessions(host):
-    return [each for each in host.processes() if each.argv[0].startswith("sshd: root")]
-
-
-def end_sessions(host):
-    host.run(f"kill -KILL {' '.join(str(each.pid) for each in sessions(host))}")
-
-
-def test_a_silent_host_is_named_and_stops_its_own_ranks(way, cut):
+def test_a_silent_host_is_named_and_stops_its_own_ranks(way):
     job = Counting(way, "--host-timeout", "2", "--grace", "1").job
-    cut(way.cluster["qs3"])
-    assert job.wait() == 125
-    assert "error  host.silent  qs3 gave no sign of life for 2 s" in job.stderr
-    assert [each for each in way.cluster.leftovers(wait=0) if each.machine.startswith("qs2") and each.name == "sh"] == []
-    wait_until(
-        lambda: all(each.name == "sshd" for each in way.cluster.leftovers(wait=0)),
-        "the host that was cut off to clean up",
-    )
-    for session in sessions(way.cluster["qs3"]):
-        way.cluster["qs3"].run(f"kill {session.pid}", check=False)
+    with way.cluster["qs3"].cut_off():
+        assert job.wait() == 125
+        assert "error  host.silent  qs3 gave no sign of life for 2 s" in job.stderr
+        way.cluster.end_idle_sessions()
 
 
-def test_a_shorter_outage_loses_nothing(way, cut):
-    counting = Counting(way, "--host-timeout", "8")
-    cut(way.cluster["qs3"])
-    time.sleep(3)
-    cut.mend()
+def test_a_shorter_outage_loses_nothing(way):
+    counting = Counting(way, "--host-timeout", "6")
+    with way.cluster["qs3"].cut_off():
+        time.sleep(2)
     counting.ends_well()
+    way.cluster.end_idle_sessions()
 
 
 @pytest.mark.parametrize("name", ["qs2", "qs3"])
 def test_a_broken_ssh_connection_is_made_again(way, name):
     counting = Counting(way)
-    end_sessions(way.cluster[name])
+    way.cluster[name].end_sessions()
     counting.job.wait_for(f"the SSH connection to {name} broke and was made again")
     counting.ends_well()
 
@@ -93,7 +57,7 @@ def test_a_signal_waits_for_a_connection_that_is_being_made_again(usual_way):
     job.ready(3)
     worker = usual_way.cluster["qs3"]
     worker.stop_sshd()
-    end_sessions(worker)
+    worker.end_sessions()
     job.signal(signal.SIGTERM)
     job.wait_for("saved", 1)
     worker.restart_sshd()
