@@ -4,12 +4,16 @@
 
 #define KEY_ADDED "Warning: Permanently added "
 #define KEY_NOT_ADDED "Failed to add the host to the list of known hosts"
+#define LOGGED_IN "Authenticated to "
 
 /* The first that matches decides. */
 static const struct {
     const char *words;
     FaultKind kind;
 } complaints[] = {
+    {"bad configuration options", FAULT_CONFIG},
+    {"Bad owner or permissions on", FAULT_CONFIG},
+    {"Can't open user config file", FAULT_CONFIG},
     {"REVOKED HOST KEY", FAULT_HOST_KEY_REVOKED},
     {"revoked by file", FAULT_HOST_KEY_REVOKED},
     {"HOST IDENTIFICATION HAS CHANGED", FAULT_HOST_KEY_CHANGED},
@@ -76,7 +80,9 @@ static char *without_lines(const char *text, const char *const *beginnings)
 
 char *complaint_without_notices(const char *errors)
 {
-    return without_lines(errors, (const char *[]){KEY_ADDED, KEY_NOT_ADDED, NULL});
+    return without_lines(errors,
+                         (const char *[]){KEY_ADDED, KEY_NOT_ADDED, LOGGED_IN, "Transferred: sent ",
+                                          "Bytes per second: ", NULL});
 }
 
 static FaultKind classify(const char *errors)
@@ -86,6 +92,14 @@ static FaultKind classify(const char *errors)
             return complaints[i].kind;
     }
     return FAULT_OTHER;
+}
+
+bool complaint_shows_login(const char *errors, const SshConfig *config)
+{
+    /* A jump host's ssh may tell of its own login. */
+    g_autofree char *notice = g_strconcat(LOGGED_IN, config->hostname, " (", NULL);
+    const char *rest = strstr(errors, notice);
+    return rest && classify(rest) != FAULT_SESSION;
 }
 
 void complaint_diagnose(const char *errors, const SshConfig *config, Fault *fault)

@@ -156,11 +156,14 @@ static char *agent_path(const Parser *parser)
 static const char *setting_beyond_libssh(const Parser *parser)
 {
     static const char *const keys[] = {
-        "ProxyJump",       "ProxyCommand",     "CertificateFile",
-        "HostKeyAlias",    "PKCS11Provider",   "KnownHostsCommand",
-        "RevokedHostKeys", "VerifyHostKeyDNS", "NoHostAuthenticationForLocalhost",
-        "BindAddress",     "BindInterface",
+        "ProxyJump",         "CertificateFile",
+        "HostKeyAlias",      "PKCS11Provider",
+        "KnownHostsCommand", "RevokedHostKeys",
+        "VerifyHostKeyDNS",  "NoHostAuthenticationForLocalhost",
+        "BindAddress",       "BindInterface",
     };
+    if (parser->config->proxy_command)
+        return "ProxyCommand";
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
         if (enabled(parser, keys[i]))
             return keys[i];

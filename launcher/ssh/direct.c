@@ -67,7 +67,7 @@ static int try_agent(Session *session, const char *path, Fault *fault)
     int copy = fcntl(agent, F_DUPFD_CLOEXEC, 3);
     if (copy >= 0 && ssh_set_agent_socket(session->ssh, copy) == SSH_OK) {
         Watchdog *watchdog = watchdog_start(session->deadline, agent);
-        answer = ssh_userauth_agent(session->ssh, NULL);
+        answer = session_offer(session, OFFER_AGENT, NULL);
         if (watchdog_stop(watchdog) && answer != SSH_AUTH_SUCCESS)
             fault_set(fault, FAULT_STALLED, "The time ran out while your SSH agent was in use.");
     }
@@ -88,13 +88,13 @@ static bool authenticate(Session *session, const DirectLogin *login, Fault *faul
     const GPtrArray *keys = login->keyring->keys;
     int answer = SSH_AUTH_DENIED;
     for (unsigned i = 0; i < keys->len && answer == SSH_AUTH_DENIED && takes_keys(session); i++)
-        answer = ssh_userauth_publickey(session->ssh, NULL, keys->pdata[i]);
+        answer = session_offer(session, OFFER_KEY, keys->pdata[i]);
     if (answer == SSH_AUTH_DENIED && takes_keys(session) && !login->config->identities_only)
         answer = try_agent(session, login->config->agent, fault);
     if (fault->kind != FAULT_NONE)
         return false;
     if (answer == SSH_AUTH_DENIED && ssh_userauth_list(session->ssh, NULL) == 0)
-        answer = ssh_userauth_none(session->ssh, NULL);
+        answer = session_offer(session, OFFER_NOTHING, NULL);
 
     if (answer == SSH_AUTH_SUCCESS)
         return true;
@@ -144,7 +144,7 @@ static bool authenticate_pinned(Session *session, const JobKey *user_key, Fault 
 {
     ssh_key key = NULL;
     ssh_pki_import_privkey_base64(user_key->private_text, NULL, NULL, NULL, &key);
-    int answer = key ? ssh_userauth_publickey(session->ssh, NULL, key) : SSH_AUTH_ERROR;
+    int answer = key ? session_offer(session, OFFER_KEY, key) : SSH_AUTH_ERROR;
     ssh_key_free(key);
     if (answer == SSH_AUTH_ERROR)
         return fault_set(fault, FAULT_OTHER, ssh_get_error(session->ssh));

@@ -64,8 +64,8 @@ char **external_argv(const LoginRequest *request, const SshConfig *config, bool 
         "-oForwardX11=no",
         "-oRemoteCommand=none",
         "-oPermitLocalCommand=no",
-        /* The diagnosis needs its messages. */
-        "-oLogLevel=INFO",
+        /* Only at this level does it tell whether the host took the key. */
+        "-oLogLevel=VERBOSE",
         /* The launcher decides how long an outage may last. */
         "-oServerAliveInterval=0",
         "-oTCPKeepAlive=no",
@@ -148,9 +148,9 @@ Child *external_login(char **argv, const SshConfig *config, Deadline deadline, i
     }
     char first;
     bool in_time = deadline_wait_readable(deadline, stream);
-    bool logged_in = in_time && recv(stream, &first, 1, MSG_PEEK) == 1;
+    bool has_printed = in_time && recv(stream, &first, 1, MSG_PEEK) == 1;
     *errors = child_errors(child);
-    if (logged_in) {
+    if (has_printed || complaint_shows_login(*errors, config)) {
         *socket = stream;
         return g_steal_pointer(&child);
     }

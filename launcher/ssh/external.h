@@ -10,7 +10,7 @@ SshConfig *external_config(const LoginRequest *request, Deadline deadline, Fault
 /* With `named_key_only`, the agent's other keys are not offered. */
 char **external_argv(const LoginRequest *request, const SshConfig *config, bool named_key_only);
 
-/* Returns once the command has printed something, with a socket for the caller to close.
- * `errors` gets the program's stderr either way. */
+/* Returns once the command has printed something, has ended or is late, with a socket for the
+ * caller to close. `errors` gets the program's stderr either way. */
 Child *external_login(char **argv, const SshConfig *config, Deadline deadline, int *socket,
                       char **errors, Fault *fault);

@@ -62,6 +62,11 @@ static char *ssh_by_hand(const Case *c, const char *options)
     return g_strchug(g_string_free(command, FALSE));
 }
 
+char *fault_ssh_by_hand(const LoginRequest *request, const SshConfig *config)
+{
+    return ssh_by_hand(&(Case){.request = request, .config = config}, "");
+}
+
 static Finding *advise_ssh(Finding *finding, const Case *c, const char *lead, const char *options)
 {
     g_autofree char *command = ssh_by_hand(c, options);
@@ -349,7 +354,8 @@ Finding *fault_finding(const Fault *fault, const LoginRequest *request, const Ss
     case FAULT_KEY_FILE:
         return bad_key_file(c);
     case FAULT_KEY_EXPOSED:
-        return exposed_key(c);
+        /* ssh takes a public key for a private one that others can read. */
+        return g_strcmp0(fault->detail, keyring->unusable) == 0 ? unusable_key(c) : exposed_key(c);
     case FAULT_PROGRAM:
         return bad_program(c);
     case FAULT_NAME:

@@ -39,9 +39,12 @@ bool fault_set(Fault *fault, FaultKind kind, const char *detail);
 void fault_clear(Fault *fault);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Fault, fault_clear)
 
-/* The keyring is needed only for FAULT_KEYS_REJECTED. */
+/* The keyring is needed only for FAULT_KEYS_REJECTED and FAULT_KEY_EXPOSED. */
 Finding *fault_finding(const Fault *fault, const LoginRequest *request, const SshConfig *config,
                        const Keyring *keyring);
+
+/* The ssh command with which the user can try the same login. */
+char *fault_ssh_by_hand(const LoginRequest *request, const SshConfig *config);
 
 /* Announces a host key that was seen for the first time. `problem` is why it was not recorded. */
 Finding *new_host_key_finding(const char *host, const char *file, const char *problem);

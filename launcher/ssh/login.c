@@ -23,6 +23,7 @@ struct Login {
     Child *child;
     int socket;
     char *method;
+    char *by_hand;
 };
 
 typedef struct {
@@ -200,8 +201,9 @@ static Login *log_in_with_libssh(Attempt *attempt, const KnownHost *known)
 static Login *log_in(Attempt *attempt)
 {
     const char *key = attempt->request->key;
-    if (key && access(key, R_OK) != 0) {
-        fault_set(&attempt->fault, FAULT_KEY_FILE, g_strerror(errno));
+    bool is_folder = key && g_file_test(key, G_FILE_TEST_IS_DIR);
+    if (is_folder || (key && access(key, R_OK) != 0)) {
+        fault_set(&attempt->fault, FAULT_KEY_FILE, g_strerror(is_folder ? EISDIR : errno));
         return NULL;
     }
     attempt->keyring = keyring_load(attempt->config);
@@ -228,6 +230,8 @@ LoginResult login_open(const LoginRequest *request, Login **login, GPtrArray *fi
     *login = is_local || attempt.fault.kind != FAULT_NONE ? NULL : log_in(&attempt);
     if (!is_local && !*login)
         report_failure(&attempt);
+    if (*login)
+        (*login)->by_hand = fault_ssh_by_hand(request, attempt.config);
     gate_leave(ALL_LOGINS);
 
     g_clear_pointer(&attempt.keyring, keyring_free);
@@ -272,6 +276,11 @@ const char *login_method(const Login *login)
     return login->method;
 }
 
+const char *login_by_hand(const Login *login)
+{
+    return login->by_hand;
+}
+
 void login_close(Login *login)
 {
     if (!login)
@@ -281,5 +290,6 @@ void login_close(Login *login)
     if (login->socket >= 0)
         close(login->socket);
     g_free(login->method);
+    g_free(login->by_hand);
     g_free(login);
 }

@@ -54,5 +54,8 @@ char *login_errors(Login *login);
 /* "libssh", or the program that connected and why, for --verbose. */
 const char *login_method(const Login *login);
 
+/* For a fix: an ssh command that logs in the same way and runs `true`. NULL if pinned. */
+const char *login_by_hand(const Login *login);
+
 /* Drops the connection at once, even a dead one, and leaves no thread or process behind. */
 void login_close(Login *login);

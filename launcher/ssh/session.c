@@ -6,6 +6,17 @@
 #include <netinet/tcp.h>
 #include <unistd.h>
 
+static void set_timeout(Session *session, long seconds, long microseconds)
+{
+    ssh_options_set(session->ssh, SSH_OPTIONS_TIMEOUT, &seconds);
+    ssh_options_set(session->ssh, SSH_OPTIONS_TIMEOUT_USEC, &microseconds);
+}
+
+static void leave_timing_to_watchdog(Session *session)
+{
+    set_timeout(session, deadline_milliseconds(session->deadline) / 1000 + 2, 0);
+}
+
 Session *session_new(int socket, const char *user, Deadline deadline)
 {
     Session *session = g_new(Session, 1);
@@ -21,8 +32,7 @@ Session *session_new(int socket, const char *user, Deadline deadline)
     ssh_options_set(session->ssh, SSH_OPTIONS_SSH_DIR, "/dev/null");
     ssh_options_set(session->ssh, SSH_OPTIONS_KNOWNHOSTS, "/dev/null");
     ssh_options_set(session->ssh, SSH_OPTIONS_GLOBAL_KNOWNHOSTS, "/dev/null");
-    long after_the_watchdog = deadline_milliseconds(deadline) / 1000 + 2;
-    ssh_options_set(session->ssh, SSH_OPTIONS_TIMEOUT, &after_the_watchdog);
+    leave_timing_to_watchdog(session);
     return session;
 }
 
@@ -35,6 +45,24 @@ bool session_handshake(Session *session, Fault *fault)
     if (ssh_connect(session->ssh) != SSH_OK)
         return fault_set(fault, FAULT_HANDSHAKE, ssh_get_error(session->ssh));
     return true;
+}
+
+/* If sshd hangs up instead of answering, libssh sits out its whole timeout. So it waits in short
+ * turns. */
+int session_offer(Session *session, Offer offer, ssh_key key)
+{
+    enum {
+        TURN_MICROSECONDS = 100 * 1000
+    };
+    set_timeout(session, 0, TURN_MICROSECONDS);
+    int answer = SSH_AUTH_AGAIN;
+    while (answer == SSH_AUTH_AGAIN && ssh_is_connected(session->ssh)) {
+        answer = offer == OFFER_KEY     ? ssh_userauth_publickey(session->ssh, NULL, key)
+                 : offer == OFFER_AGENT ? ssh_userauth_agent(session->ssh, NULL)
+                                        : ssh_userauth_none(session->ssh, NULL);
+    }
+    leave_timing_to_watchdog(session);
+    return answer == SSH_AUTH_AGAIN ? SSH_AUTH_ERROR : answer;
 }
 
 /* Until a command runs, sshd leaves Nagle's algorithm on, and its reply waits behind its list of

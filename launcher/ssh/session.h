@@ -14,9 +14,17 @@ typedef struct {
     Watchdog *watchdog;
 } Session;
 
+typedef enum {
+    OFFER_NOTHING, /* to learn which methods the server takes */
+    OFFER_KEY,
+    OFFER_AGENT, /* each of its keys */
+} Offer;
+
 /* Takes the socket. libssh will read no file of the user's. */
 Session *session_new(int socket, const char *user, Deadline deadline);
 bool session_handshake(Session *session, Fault *fault);
+/* Returns SSH_AUTH_SUCCESS, _DENIED, _PARTIAL or _ERROR. The key is for OFFER_KEY. */
+int session_offer(Session *session, Offer offer, ssh_key key);
 bool session_execute(Session *session, const char *command, Fault *fault);
 /* Lifts the deadline. False if it had passed, and the connection is cut. */
 bool session_end_login(Session *session);

@@ -35,6 +35,7 @@ static void each_complaint_has_its_finding(void)
         {"Received disconnect from qs2 port 22:2: Too many authentication failures", "ssh.auth"},
         {"Unable to negotiate with qs2 port 22: no matching cipher found.", "ssh.handshake"},
         {"exec request failed on channel 0\r\n", "ssh.session"},
+        {"Can't open user config file x: No such file or directory\r\n", "ssh.config"},
         {"", "ssh.failed"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -57,6 +58,17 @@ static void a_jump_hosts_fault_is_not_laid_on_the_host(void)
                  "channel 0: open failed: connect failed: Connection refused\r\n"
                  "stdio forwarding failed\r\n" PROXY_ENDED);
     ASSERT_TEXT(host->check, "ssh.refused");
+}
+
+static void only_the_hosts_own_login_counts(void)
+{
+    g_autoptr(SshConfig) config = config_parse("", &(LoginRequest){"qs2"}, ".");
+    const char *login = "Authenticated to qs2 ([10.0.0.2]:22) using \"publickey\".\r\n";
+    CU_ASSERT_TRUE(complaint_shows_login(login, config));
+    CU_ASSERT_FALSE(complaint_shows_login("Authenticated to qs22 ([10.0.0.22]:22).\r\n", config));
+    const char *refusal = "exec request failed on channel 0\r\n";
+    CU_ASSERT_FALSE(complaint_shows_login(test_keep(g_strconcat(login, refusal, NULL)), config));
+    ASSERT_TEXT(test_keep(complaint_without_notices(login)), "");
 }
 
 static void the_fix_for_a_changed_key_is_quoted(void)
@@ -99,5 +111,6 @@ static void a_tail_keeps_the_end(void)
 }
 
 TESTS(TEST(each_complaint_has_its_finding), TEST(a_jump_hosts_fault_is_not_laid_on_the_host),
-      TEST(the_fix_for_a_changed_key_is_quoted), TEST(a_fix_repeats_the_user_port_and_key),
-      TEST(complaints_that_name_their_hosts_merge), TEST(a_tail_keeps_the_end));
+      TEST(only_the_hosts_own_login_counts), TEST(the_fix_for_a_changed_key_is_quoted),
+      TEST(a_fix_repeats_the_user_port_and_key), TEST(complaints_that_name_their_hosts_merge),
+      TEST(a_tail_keeps_the_end));
