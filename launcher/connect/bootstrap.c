@@ -1,6 +1,5 @@
 #include "launcher/connect/bootstrap.h"
 
-#include "hostfile/text.h"
 #include "launcher/link/shipment.h"
 #include "launcher/report/printable.h"
 #include "mpi-glue/argv.h"
@@ -8,32 +7,43 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+enum {
+    MAX_NOISE = 1 << 20
+};
+
 #define READY "gpurun-node: ready"
 #define SEND "gpurun-node: send "
 
+G_DEFINE_QUARK(bootstrap, bootstrap_error)
+
 /* For csh and fish, it is one line with no single quote, backslash or exclamation mark. A launch
- * that finds the helper in the home folder starts no other program. */
+ * that finds the helper in the home folder starts no other program. Its variables have odd names,
+ * since the job inherits any that the login has exported. */
 static const char script[] =
-    "n=%s; "
-    "ours() { [ -L \"$d\" ] && return 1; [ -d \"$d\" ] && [ -O \"$d\" ]; }; "
-    "there() { [ -x \"$d/$n\" ] && [ -s \"$d/$n\" ]; }; "
-    "run() { ours && there && echo && echo " READY " && exec \"$d/$n\" \"$@\"; }; "
-    "h=${XDG_CACHE_HOME:-$HOME/.cache}/gpurun; d=$h; run \"$@\"; "
-    "u=gpurun-$(id -u); "
-    "for d in /tmp/$u /var/tmp/$u /dev/shm/$u; do run \"$@\"; done; "
-    "for d in \"$h\" /tmp/$u /var/tmp/$u /dev/shm/$u; do "
-    "t=$d/$n.%08x; "
-    /* The test for execution fails on a noexec mount. */
-    "if { mkdir -p -m 700 \"$d\" && ours && true >\"$t\" && chmod 700 \"$t\" && [ -x \"$t\" ]; } "
-    "2>/dev/null; then "
-    "echo; echo " SEND "$(uname -m); "
+    /* A login can hand bash its options, and can leave the usual tools off the PATH. */
+    "set +Ceu; _path=$PATH; PATH=$PATH:/usr/bin:/bin; _name=%s; "
+    "ours() { [ -L \"$_dir\" ] && return 1; [ -d \"$_dir\" ] && [ -O \"$_dir\" ]; }; "
+    "there() { [ -x \"$_dir/$_name\" ] && [ -s \"$_dir/$_name\" ]; }; "
+    "run() { ours && there && echo && echo " READY " && PATH=$_path && "
+    "exec \"$_dir/$_name\" \"$@\"; }; "
+    "_home=${XDG_CACHE_HOME:-$HOME/.cache}/gpurun; _dir=$_home; run \"$@\"; "
+    "_own=gpurun-$(id -u); "
+    "for _dir in /tmp/$_own /var/tmp/$_own /dev/shm/$_own; do run \"$@\"; done; "
+    "for _dir in \"$_home\" /tmp/$_own /var/tmp/$_own /dev/shm/$_own; do "
+    "_new=$_dir/$_name.%08x; "
+    /* An empty program runs wherever a real one may. BusyBox's `test -x` overlooks noexec. */
+    "if { mkdir -p -m 700 \"$_dir\" && ours && true >\"$_new\" && chmod 700 \"$_new\" && "
+    "\"$_new\"; } 2>/dev/null; then "
+    /* If gpurun has hung up, the echo ends the shell, and no file may be left then. */
+    "rm -f \"$_new\"; echo; echo " SEND "$(uname -m); "
     /* On a full disk the rest must still be read, so that the next folder gets a fresh start. */
-    "head -c %zu | { cat >\"$t\"; cat >/dev/null; }; "
+    "head -c %zu | { cat >\"$_new\"; cat >/dev/null; }; "
+    "[ $(wc -c <\"$_new\") -eq %zu ] && chmod 700 \"$_new\" && "
     /* In a shared home, a rename would pull the file from under a host that is running it. */
-    "[ $(wc -c <\"$t\") -eq %zu ] && { ln \"$t\" \"$d/$n\" 2>/dev/null || there || "
-    "mv -f \"$t\" \"$d/$n\"; }; "
-    "fi; ours && rm -f \"$t\"; run \"$@\"; done; "
-    "echo none of \"$h\", /tmp, /var/tmp and /dev/shm can hold a program >&2; exit 1";
+    "{ ln \"$_new\" \"$_dir/$_name\" 2>/dev/null || there || "
+    "mv -f \"$_new\" \"$_dir/$_name\"; }; "
+    "fi; ours && rm -f \"$_new\" 2>/dev/null; run \"$@\"; done; "
+    "echo none of \"$_home\", /tmp, /var/tmp and /dev/shm can hold a program >&2; exit 1";
 
 char **bootstrap_argv(char **arguments)
 {
@@ -66,9 +76,11 @@ static bool send_node(Stream *shell, const char *their_cpu, GError **error)
 {
     struct utsname ours;
     uname(&ours);
-    if (*their_cpu && !g_str_equal(their_cpu, ours.machine))
-        return input_error(error, "its CPU is %.20s, but this gpurun is built for %s", their_cpu,
-                           ours.machine);
+    if (*their_cpu && !g_str_equal(their_cpu, ours.machine)) {
+        g_set_error(error, BOOTSTRAP_ERROR, BOOTSTRAP_OTHER_CPU,
+                    "its CPU is %.20s, but this gpurun is built for %s", their_cpu, ours.machine);
+        return false;
+    }
     const Shipment *node = shipment_get(SHIPMENT_NODE, NULL);
     stream_write(shell, node->bytes, node->length);
     return true;
@@ -85,10 +97,21 @@ static char *take_line(Stream *shell)
     return line;
 }
 
+static void explain_no_start(const Stream *shell, const GString *noise, double timeout,
+                             GError **error)
+{
+    g_autofree char *late = g_strdup_printf("the shell had not started it after %g s", timeout);
+    const char *cause = noise->len >= MAX_NOISE ? "the login printed over 1 MiB"
+                        : shell->ended          ? "the shell ended first"
+                                                : late;
+    g_autofree char *tail = printable_tail(noise->str, 3);
+    g_set_error(error, BOOTSTRAP_ERROR, BOOTSTRAP_NO_START, "%s%s%s", cause,
+                *tail ? "; its last words:\n" : "", tail);
+}
+
 bool bootstrap_converse(Stream *shell, const Settings *settings, GError **error)
 {
     enum {
-        MAX_NOISE = 1 << 20,
         FOLDERS = 4,
     };
     double timeout = bootstrap_timeout(settings);
@@ -110,10 +133,7 @@ bool bootstrap_converse(Stream *shell, const Settings *settings, GError **error)
             return false;
         deadline = deadline_after(timeout = settings->start_timeout);
     }
-    g_string_append(noise, shell->output->str);
-    g_autofree char *tail = printable_tail(noise->str, 3);
-    g_autofree char *cause =
-        shell->ended ? g_strdup("the shell ended first")
-                     : g_strdup_printf("the shell had not started it after %g s", timeout);
-    return input_error(error, "%s%s%s", cause, *tail ? ", and printed:\n" : "", tail);
+    g_string_append_len(noise, shell->output->str, (gssize)shell->output->len);
+    explain_no_start(shell, noise, timeout, error);
+    return false;
 }

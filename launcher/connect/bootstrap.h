@@ -4,6 +4,14 @@
 #include "launcher/link/stream.h"
 #include "launcher/settings/settings.h"
 
+#define BOOTSTRAP_ERROR bootstrap_error_quark()
+GQuark bootstrap_error_quark(void);
+
+enum {
+    BOOTSTRAP_NO_START,
+    BOOTSTRAP_OTHER_CPU,
+};
+
 /* `sh -c SCRIPT ...`, to run gpurun-node with the arguments. */
 char **bootstrap_argv(char **arguments);
 /* The same as one line, which any login shell reads alike. */

@@ -35,15 +35,23 @@ static Stream *start_local_node(GError **error)
     return started ? g_steal_pointer(&stream) : NULL;
 }
 
-void reach_blame(const Host *host, const char *cause, Login *login, GPtrArray *findings)
+Finding *reach_blame(const Host *host, const char *cause, Login *login, GPtrArray *findings)
 {
     g_autofree char *errors = login ? login_errors(login) : g_strdup("");
     g_autofree char *tail = printable_tail(errors, 5);
-    Finding *finding = findings_add(findings, SEVERITY_ERROR, "host.helper", host->name,
-                                    "did not start gpurun's helper after the login");
+    Finding *finding =
+        findings_add(findings, SEVERITY_ERROR, "host.helper", host->name,
+                     "did not start gpurun's helper%s", login ? " after the login" : "");
     finding_explain(finding, "%s\n%s", cause, tail);
-    finding_advise(finding, "`ssh " FINDING_HOST " sh -c true` must end at once and without error, "
-                            "and ~/.cache or /tmp must have room for a program");
+    if (login)
+        finding_advise(finding,
+                       "`%s` must end at once, and no login shell or ForceCommand may block it\n"
+                       "if it does, delete ~/.cache/gpurun and /tmp/gpurun-$(id -u) there, and see "
+                       "that either disk has room",
+                       login_by_hand(login));
+    else
+        finding_advise(finding, "make room in /tmp, or install gpurun again");
+    return finding;
 }
 
 void reach_hang_up(Login *login)
@@ -85,7 +93,9 @@ Stream *reach_host(const Connection *connection, char **arguments, Login **login
         *login ? socket_stream_new(login_take_socket(*login)) : start_local_node(&error);
     if (stream && (!*login || bootstrap_converse(stream, settings, &error)))
         return stream;
-    reach_blame(host, error->message, *login, findings);
+    Finding *finding = reach_blame(host, error->message, *login, findings);
+    if (g_error_matches(error, BOOTSTRAP_ERROR, BOOTSTRAP_OTHER_CPU))
+        finding_advise(finding, "launch from " FINDING_HOST ", with a gpurun built for its CPU");
     stream_close(stream);
     reach_hang_up(g_steal_pointer(login));
     return NULL;

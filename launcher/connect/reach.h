@@ -8,8 +8,8 @@
 Stream *reach_host(const Connection *connection, char **arguments, Login **login,
                    GPtrArray *findings);
 
-/* Adds the finding for a node that did not start. */
-void reach_blame(const Host *host, const char *cause, Login *login, GPtrArray *findings);
+/* Adds and returns the finding for a node that did not start. */
+Finding *reach_blame(const Host *host, const char *cause, Login *login, GPtrArray *findings);
 
 /* Closes a login without holding up the other tasks. */
 void reach_hang_up(Login *login);
