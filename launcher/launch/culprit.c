@@ -5,6 +5,11 @@
 #include <string.h>
 #include <sys/wait.h>
 
+enum {
+    /* A rank that calls MPI_Abort() exits this soon after MPI has dismissed the others. */
+    ABORT_MICROSECONDS = 200 * 1000,
+};
+
 /* The further down, the surer that it is the cause. */
 typedef enum {
     GUILT_VICTIM,
@@ -46,22 +51,24 @@ int culprit_abort_status(const char *words)
     return comma ? MAX((unsigned char)strtol(comma + 1, NULL, 10), 1) : 0;
 }
 
-static Guilt guilt_of(const Casualty *casualty, bool runtime_has_ended)
+static Guilt guilt_of(const Casualty *casualty, gint64 runtime_gone)
 {
     int status = casualty->wait_status;
     if (casualty->kind == CASUALTY_HELPER)
         return GUILT_HELPER_LOST;
-    /* mpirun tells its daemons to go before it goes itself. */
-    if (casualty->kind == CASUALTY_RUNTIME && casualty->host > 0 && status == 0)
+    /* mpirun tells its ranks and daemons to go before it goes itself. */
+    if (casualty->kind == CASUALTY_DISMISSAL ||
+        (casualty->kind == CASUALTY_RUNTIME && casualty->host > 0 && status == 0))
         return GUILT_VICTIM;
     if (casualty->kind == CASUALTY_RUNTIME)
         return WIFSIGNALED(status) ? GUILT_RUNTIME_KILLED : GUILT_RUNTIME_GAVE_UP;
     if (culprit_abort_status(casualty->last_words->str))
         return GUILT_RANK_FAILED;
-    if (runtime_has_ended || (WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE))
-        return GUILT_VICTIM;
+    /* MPI sees a large process's sockets close long before we see it end. */
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
         return GUILT_RANK_KILLED;
+    if (WIFSIGNALED(status) ? WTERMSIG(status) == SIGPIPE : casualty->time >= runtime_gone)
+        return GUILT_VICTIM;
     return culprit_tells_of_a_lost_peer(casualty->last_words->str) ? GUILT_VICTIM
                                                                    : GUILT_RANK_FAILED;
 }
@@ -69,15 +76,18 @@ static Guilt guilt_of(const Casualty *casualty, bool runtime_has_ended)
 static const Casualty *find(const GArray *casualties, Guilt *most)
 {
     const Casualty *culprit = NULL;
-    bool runtime_has_ended = false;
+    gint64 runtime_gone = G_MAXINT64;
     for (unsigned i = 0; i < casualties->len; i++) {
         const Casualty *casualty = &g_array_index(casualties, Casualty, i);
-        Guilt guilt = guilt_of(casualty, runtime_has_ended);
+        Guilt guilt = guilt_of(casualty, runtime_gone);
         if (!culprit || guilt > *most) {
             culprit = casualty;
             *most = guilt;
         }
-        runtime_has_ended = runtime_has_ended || casualty->kind == CASUALTY_RUNTIME;
+        if (casualty->kind == CASUALTY_RUNTIME)
+            runtime_gone = MIN(runtime_gone, casualty->time);
+        else if (casualty->kind == CASUALTY_DISMISSAL)
+            runtime_gone = MIN(runtime_gone, casualty->time + ABORT_MICROSECONDS);
     }
     return culprit;
 }

@@ -8,8 +8,9 @@
 #include <stdbool.h>
 
 typedef enum {
-    CASUALTY_HELPER,  /* gpurun lost touch with a host, or with a helper there */
-    CASUALTY_RUNTIME, /* mpirun on the first host, or its daemon on another */
+    CASUALTY_HELPER,    /* gpurun lost touch with a host, or with a helper there */
+    CASUALTY_RUNTIME,   /* mpirun on the first host, or its daemon on another */
+    CASUALTY_DISMISSAL, /* one of those told a rank to stop, though it did not end itself */
     CASUALTY_RANK,
 } CasualtyKind;
 
@@ -17,7 +18,8 @@ typedef struct {
     CasualtyKind kind;
     unsigned host, rank;
     int wait_status;
-    const GString *last_words; /* may still grow; NULL for a helper */
+    const GString *last_words; /* may still grow; NULL unless a process ended */
+    gint64 time;
 } Casualty;
 
 /* Takes one Casualty or more, in the order that they were heard of. */

@@ -46,7 +46,10 @@ static void begin_stop(Launch *self, int number)
 
 static void interrupt(Launch *self, int cause, int passed_on)
 {
-    if (job_is_healthy(&self->job))
+    /* A signal to all of a job's processes may reach MPI's a moment before it reaches us. */
+    GArray *casualties = self->job.casualties;
+    if (!self->job.is_stopping &&
+        (casualties->len == 0 || culprit_find(casualties)->kind == CASUALTY_DISMISSAL))
         self->outcome.status = STATUS_SIGNAL + cause;
     self->outcome.was_interrupted = true;
     begin_stop(self, passed_on);
@@ -202,10 +205,12 @@ static const Casualty *find_culprit(Launch *self)
         return NULL;
     bool was_done = all_ranks_succeeded(job);
     wait_for_other_casualties(job);
+    if (self->outcome.status != 0)
+        return NULL;
     ranks_record_aborts(job);
     begin_stop(self, SIGTERM);
     const Casualty *culprit = culprit_find(job->casualties);
-    bool is_complaint = culprit->kind != CASUALTY_HELPER && WIFEXITED(culprit->wait_status);
+    bool is_complaint = WIFEXITED(culprit->wait_status) && culprit->wait_status != 0;
     if (was_done && !is_complaint)
         return NULL;
     self->outcome.status = culprit->kind == CASUALTY_RANK ? shell_status(culprit->wait_status)

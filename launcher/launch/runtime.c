@@ -126,6 +126,11 @@ static void on_caller_change(void *owner)
     Caller *caller = owner;
     Job *job = caller->site->runtime->job;
     Node *node = caller->node;
+    if (node->was_dismissed) {
+        node->was_dismissed = false;
+        job_record(job, (Casualty){CASUALTY_DISMISSAL, caller->site->member->index});
+        return;
+    }
     /* Once a rank has started, its own stream tells of this. */
     if (node->state == NODE_LOST && caller->is_rank && !job->seats)
         job_record(job, (Casualty){CASUALTY_HELPER, caller->site->member->index});

@@ -78,6 +78,17 @@ static Finding *describe_runtime(const Job *job, const Casualty *culprit)
     return finding;
 }
 
+static Finding *describe_dismissal(const Job *job, const Casualty *culprit)
+{
+    Finding *finding =
+        finding_new(SEVERITY_ERROR, "job.failed", cluster_member(job->cluster, culprit->host)->name,
+                    "was told by MPI to stop the ranks");
+    finding_explain(finding, "Something other than gpurun signalled mpirun or %s.",
+                    job->plan->mode.mpi->daemon);
+    suspect_early_leaver(job, finding);
+    return finding;
+}
+
 static Finding *describe_loss(const Job *job, const Casualty *culprit)
 {
     const Member *member = cluster_member(job->cluster, culprit->host);
@@ -106,14 +117,21 @@ static Finding *describe_loss(const Job *job, const Casualty *culprit)
 
 Finding *verdict_describe(const Job *job, const Casualty *culprit)
 {
-    return culprit->kind == CASUALTY_RANK      ? describe_rank(job, culprit)
-           : culprit->kind == CASUALTY_RUNTIME ? describe_runtime(job, culprit)
-                                               : describe_loss(job, culprit);
+    switch (culprit->kind) {
+    case CASUALTY_RANK:
+        return describe_rank(job, culprit);
+    case CASUALTY_RUNTIME:
+        return describe_runtime(job, culprit);
+    case CASUALTY_DISMISSAL:
+        return describe_dismissal(job, culprit);
+    default:
+        return describe_loss(job, culprit);
+    }
 }
 
 void verdict_quote(const Job *job, const Casualty *culprit, Finding *finding)
 {
-    if (culprit->kind == CASUALTY_HELPER)
+    if (!culprit->last_words)
         return;
     const char *words = culprit->last_words->str;
     finding->quote = printable_tail(words, QUOTED_LINES);

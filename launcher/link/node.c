@@ -244,6 +244,10 @@ static bool read_frame(Node *node, Frame *frame)
     case WIRE_HELLO:
         read_hello(node, frame);
         return true;
+    case WIRE_DISMISSED:
+        node->was_dismissed = true;
+        set_state(node, node->state);
+        return true;
     case WIRE_PONG:
         g_cond_broadcast(&node->change);
         return true;

@@ -20,6 +20,7 @@ typedef struct {
     NodeState state;
     bool may_detach;
     unsigned unanswered_pings;
+    bool was_dismissed; /* see WIRE_DISMISSED */
 
     /* What it said of itself; NULL while it is starting. */
     char *program, *job_folder, *shm_folder, *working_folder;
@@ -28,7 +29,7 @@ typedef struct {
 
     Stream *callers; /* accepts mpirun's agents and ranks */
 
-    void (*on_change)(void *owner); /* of state; it must not free the node */
+    void (*on_change)(void *owner); /* of state or dismissal; it must not free the node */
     void *owner;
     GCond change;
 

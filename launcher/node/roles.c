@@ -108,24 +108,38 @@ int role_agent(char **arguments)
     return serve(&(Service){node, duplicate(node), arguments, NULL, -1});
 }
 
+static int to_server = -1;
+
+static void report_dismissal(int number)
+{
+    (void)number;
+    send(to_server, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
 /* The process that mpirun watches only stands in for the rank, and ends when the launcher says.
  * Otherwise one rank's exit would have mpirun kill the rest, with no time for a checkpoint. */
 int role_rank(char **arguments)
 {
-    serve_ignore_requests_to_stop();
     int node = call_host_node();
-    int release[2];
-    pid_t server = node >= 0 && pipe2(release, O_CLOEXEC) == 0 ? fork() : -1;
+    int ends[2];
+    pid_t server =
+        node >= 0 && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
     if (server < 0)
         return fail("a rank cannot reach gpurun");
     if (server == 0) {
         setsid();
-        close(release[0]);
+        close(ends[0]);
         silence(STDIN_FILENO, STDERR_FILENO);
-        return serve(&(Service){node, duplicate(node), arguments, NULL, release[1]});
+        return serve(&(Service){node, duplicate(node), arguments, NULL, ends[1]});
     }
     close(node);
-    close(release[1]);
+    close(ends[1]);
+    to_server = ends[0];
+    signal(SIGHUP, report_dismissal);
+    signal(SIGINT, report_dismissal);
+    signal(SIGTERM, report_dismissal);
+    signal(SIGUSR1, SIG_IGN);
+    signal(SIGUSR2, SIG_IGN);
     unsigned char status;
-    return read(release[0], &status, 1) == 1 ? status : EXIT_FAILURE;
+    return read(to_server, &status, 1) == 1 ? status : EXIT_FAILURE;
 }

@@ -17,8 +17,8 @@
 typedef struct {
     Uplink uplink;
     Streams streams;
-    int signals, release;
-    bool sweeping, done;
+    int signals, stand_in;
+    bool is_stand_in_over, sweeping, done;
     int status;
 } Server;
 
@@ -45,20 +45,13 @@ static void say_hello(Wire *wire, const Service *service)
     buffer_clear(&fields);
 }
 
-void serve_ignore_requests_to_stop(void)
-{
-    signal(SIGHUP, SIG_IGN);
-    signal(SIGINT, SIG_IGN);
-    signal(SIGQUIT, SIG_IGN);
-    signal(SIGTERM, SIG_IGN);
-    signal(SIGUSR1, SIG_IGN);
-    signal(SIGUSR2, SIG_IGN);
-}
-
 static int open_signals(void)
 {
-    serve_ignore_requests_to_stop();
-    signal(SIGPIPE, SIG_IGN);
+    /* `pkill gpurun` and batch schedulers signal the helpers along with gpurun, and the ranks must
+     * still get their grace. A helper ends when gpurun says, or is gone. */
+    static const int ignored[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGPIPE};
+    for (size_t i = 0; i < sizeof ignored / sizeof *ignored; i++)
+        signal(ignored[i], SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
     sigset_t handled;
     sigemptyset(&handled);
@@ -97,12 +90,20 @@ static void close_inherited_descriptors(void)
 
 static void release(Server *server, unsigned char status)
 {
-    if (server->release < 0) {
+    if (server->stand_in < 0) {
         server->status = status;
         server->done = true;
-    } else if (write(server->release, &status, 1) == 1) {
+    } else if (write(server->stand_in, &status, 1) == 1) {
         close_inherited_descriptors();
     }
+    server->is_stand_in_over = true;
+}
+
+static void hear_stand_in(void *owner)
+{
+    Server *server = owner;
+    server->is_stand_in_over = true;
+    wire_send(&server->uplink.wire, WIRE_DISMISSED, 0, NULL, 0);
 }
 
 static void obey(Server *server, Frame *frame)
@@ -144,7 +145,7 @@ int serve(const Service *service)
 {
     const Folders *folders = service->folders;
     Server server = {
-        .signals = open_signals(), .release = service->release, .status = EXIT_FAILURE};
+        .signals = open_signals(), .stand_in = service->stand_in, .status = EXIT_FAILURE};
     server.streams.wire = &server.uplink.wire;
     sweep_adopt_orphans();
     uplink_open(&server.uplink, service->input, service->output,
@@ -158,6 +159,8 @@ int serve(const Service *service)
     while (!server.done && !uplink_is_abandoned(&server.uplink)) {
         streams_watch(&server.streams, &list);
         watchlist_add(&list, server.signals, POLLIN, handle_signals, &server);
+        if (!server.is_stand_in_over)
+            watchlist_add(&list, server.stand_in, POLLIN, hear_stand_in, &server);
         watchlist_run(&list, uplink_watch(&server.uplink, &list));
         obey_frames(&server);
     }

@@ -32,8 +32,9 @@ typedef enum {
     WIRE_OPENED,   /* a process id, or a listener's port */
     WIRE_ACCEPTED, /* the listener's stream, the peer's address */
     WIRE_ERRORS,
-    WIRE_EXITED, /* wait status; output may still follow. See streams_child_exited() */
-    WIRE_ENDED,  /* errno, or 0 */
+    WIRE_EXITED,    /* wait status; output may still follow. See streams_child_exited() */
+    WIRE_ENDED,     /* errno, or 0 */
+    WIRE_DISMISSED, /* MPI has signalled or killed the process that stands in for this rank */
     WIRE_PONG,
 } WireType;
 

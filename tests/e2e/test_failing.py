@@ -205,3 +205,13 @@ def test_a_helper_that_is_killed_is_named(way):
     assert job.wait() == 125
     assert "host.lost  qs3 lost gpurun's helper" in last_finding(job.stderr)
     wait_until(lambda: rank not in worker.processes(), "the rank to end")
+
+
+def test_an_mpirun_that_is_told_to_stop_blames_no_rank(mpi_way):
+    job = mpi_way.start(*HOSTS, mpi_way.mpi_job, "rounds", "60000")
+    job.ready(3)
+    master = mpi_way.machine("qs2")
+    (mpirun,) = [each for each in master.processes() if each.name in ("mpirun", "prterun")]
+    master.run(f"kill -TERM {mpirun.pid}")
+    assert job.wait() == 125
+    assert "mpirun" in last_finding(job.stderr)
