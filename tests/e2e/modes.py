@@ -1,6 +1,5 @@
-"""The ways that gpurun starts ranks, and small programs that tell what the ranks saw."""
+"""Each MPI and each way to do without one, and small programs that tell what the ranks saw."""
 
-import json
 import marshal
 import re
 import subprocess
@@ -8,7 +7,10 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-RANKS = Path(__file__).parent / "ranks"
+from cluster import CHECKOUT
+from cluster.jobs import Way
+
+PROGRAMS = CHECKOUT / "tests/programs"
 OPEN_MPIS = ["openmpi4", "openmpi5"]
 MPIS = [*OPEN_MPIS, "mpich"]
 MODES = [*MPIS, "gloo", "no-mpi"]
@@ -43,47 +45,52 @@ class Recorder:
 
     def __init__(self, cluster):
         self.folder = Path(tempfile.mkdtemp(dir=cluster.shared))
-        self.command = ["/usr/bin/python3", "-IS", RANKS / "record.py", self.folder]
+        self.command = ["/usr/bin/python3", "-IS", PROGRAMS / "record.py", self.folder]
 
     def ranks(self):
         seen = (Seen(**marshal.loads(file.read_bytes())) for file in self.folder.iterdir())
         return sorted(seen, key=lambda each: each.rank)
 
 
-class Mode:
-    """One of MODES, on a cluster."""
-
-    def __init__(self, name, cluster, peers):
-        self.name = name
-        self.cluster = cluster
-        self.peer = peers[name] if name in ("openmpi5", "mpich") else None
-        self.env = self.peer.env if self.peer else {}
-        self.options = [] if name in MPIS else [f"--{name}"]
-
-    def gpurun(self, *arguments, env=None, **options):
-        variables = {**self.env, **(env or {})}
-        return self.cluster.gpurun(*self.options, *arguments, env=variables, **options)
+class Mode(Way):
+    @classmethod
+    def named(cls, name, cluster, peers):
+        mode = super().named(name, cluster, peers)
+        if name == "no-mpi":
+            mode.options = ["--no-mpi"]
+        return mode
 
     def record(self, *options, arguments=(), **run_options):
         """Runs a job that must succeed, and returns what its ranks saw, in their order."""
         recorder = Recorder(self.cluster)
-        result = self.gpurun(*options, *recorder.command, *arguments, check=True, **run_options)
+        result = self.run(*options, *recorder.command, *arguments, check=True, **run_options)
         assert f"with {NAMES[self.name]}\n" in result.stderr
         return recorder.ranks()
 
+    def paste(self, *arguments, env=None):
+        """Runs the command that --dry-run prints in a shell on the first host."""
+        command = self.run("--dry-run", *arguments, env=env or {}, check=True).stdout
+        variables = {**(self.peer.env if self.peer else {}), **(env or {})}
+        return self.cluster.hosts[0].run(command, env=variables, timeout=60)
+
+    @property
     def sum_program(self):
-        """ranks/sum.c, built with this MPI."""
+        """tests/programs/sum.c, built for this MPI."""
         program = self.cluster.shared / f"sum-{self.name}"
-        if program.exists():
-            return program
-        if self.peer:
-            return self.peer.compile(RANKS / "sum.c", program)
-        subprocess.run(["mpicc", "-o", program, RANKS / "sum.c"], check=True)
+        if not program.exists() and self.peer:
+            self.peer.compile(PROGRAMS / "sum.c", program)
+        elif not program.exists():
+            subprocess.run(["mpicc", "-o", program, PROGRAMS / "sum.c"], check=True)
         return program
 
 
+def values(ranks, name):
+    """Each rank's value of a variable, or None."""
+    return [rank.env.get(name) for rank in ranks]
+
+
 def assert_summed(result, hosts=UNEVEN_HOSTS):
-    """That ranks/sum.c ran as one job, with a rank on each of these hosts in turn."""
+    """That sum.c ran as one job, with a rank on each of these hosts in turn."""
     assert result.returncode == 0, result.stdout + result.stderr
     size = len(hosts)
     assert sorted(re.findall(r"rank \d+ of .*", result.stdout)) == [
@@ -92,12 +99,24 @@ def assert_summed(result, hosts=UNEVEN_HOSTS):
     ]
 
 
-def findings_of(report):
-    """(severity, check, hosts) of each finding in the text of a --json report."""
-    findings = json.loads(report)["findings"]
-    return [(each["severity"], each["check"], each["hosts"]) for each in findings]
+def assert_trained(result, backend):
+    """That an example trained on UNEVEN as one job."""
+    assert result.returncode == 0, result.stdout + result.stderr
+    pattern = r"rank (\d) of 3 over (\w+): loss (\S+) -> (\S+), weights (\w+)"
+    reports = sorted(re.findall(pattern, result.stdout))
+    assert [report[:2] for report in reports] == [(rank, backend) for rank in "012"]
+    assert all(float(last) < float(first) / 10 for _, _, first, last, _ in reports)
+    assert len({first for _, _, first, _, _ in reports}) == 3, "the ranks had the same data"
+    assert len({weights for *_, weights in reports}) == 1
 
 
 def remove_mpi(*hosts):
     for host in hosts:
         host.hide(*(Path("/usr/bin", name).resolve() for name in ("mpirun", "orted")))
+
+
+def admit_only(host, ports):
+    """A firewall that lets in SSH and these ports. It spares loopback, as a site's would."""
+    rules = f"iif lo accept; tcp dport != {{ 22, {ports} }} tcp flags syn / syn,ack reject"
+    chain = f"chain c {{ type filter hook input priority 0; {rules}; }}"
+    host.run(["nft", "-f", "-"], input=f"table inet test {{ {chain}; }}\n")
