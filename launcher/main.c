@@ -51,6 +51,8 @@ static void run(void *data)
     invocation->settings = settings_load(invocation->argv, &error);
     if (error)
         console_say("%s", error->message);
+    else
+        settings_conceal_values(invocation->settings, invocation->argv);
     interruption_watch(NULL);
     signals_catch();
     invocation->status = error ? STATUS_USAGE : obey(invocation->settings);

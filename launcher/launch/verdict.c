@@ -80,9 +80,10 @@ static Finding *describe_runtime(const Job *job, const Casualty *culprit)
 
 static Finding *describe_dismissal(const Job *job, const Casualty *culprit)
 {
+    const char *name = cluster_member(job->cluster, culprit->host)->name;
     Finding *finding =
-        finding_new(SEVERITY_ERROR, "job.failed", cluster_member(job->cluster, culprit->host)->name,
-                    "was told by MPI to stop the ranks");
+        finding_new(SEVERITY_ERROR, "job.failed", name, "MPI stopped the ranks on %s", name);
+    finding->is_sentence = true;
     finding_explain(finding, "Something other than gpurun signalled mpirun or %s.",
                     job->plan->mode.mpi->daemon);
     suspect_early_leaver(job, finding);

@@ -4,6 +4,7 @@ settings_libraries = [hostfile_dep, cc.find_library('inih'), dependency('yaml-0.
 settings_library = static_library('settings',
   'arguments.c',
   'choice.c',
+  'conceal.c',
   'draft.c',
   'file.c',
   'flag.c',

@@ -75,4 +75,7 @@ Settings *settings_load(char **argv, GError **error);
 void settings_free(Settings *settings);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Settings, settings_free)
 
+/* Overwrites the values of -x in the argv that the settings came from. */
+void settings_conceal_values(const Settings *settings, char **argv);
+
 char *settings_help(Subcommand subcommand);
