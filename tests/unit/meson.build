@@ -18,11 +18,13 @@ describe_dep = declare_dependency(
 # NAME is test_NAME.c, followed by what it links.
 units = {
   'arguments': [describe_dep],
+  'culprit': [launch_dep],
   'horovod_flags': [describe_dep],
   'hostlist': [describe_dep],
   'hostset': [describe_dep],
   'inifile': [describe_dep],
   'mpirun': [mpi_glue_dep],
+  'network': [network_dep],
   'options': [describe_dep],
   'placement': [hostfile_dep],
   'program': [mpi_glue_dep],
@@ -32,6 +34,7 @@ units = {
   'ssh_config': [ssh_dep],
   'ssh_faults': [ssh_dep],
   'ssh_knownhosts': [ssh_dep],
+  'wire': [wire_dep],
   'yamlfile': [describe_dep],
 }
 

@@ -1,0 +1,129 @@
+#include "launcher/network/blame.h"
+#include "tests/unit/harness.h"
+
+#include <string.h>
+
+/* 4163 is IFF_UP | IFF_BROADCAST | IFF_RUNNING | IFF_MULTICAST, and 4099 lacks IFF_RUNNING. */
+#define LOOPBACK "lo 127.0.0.1 8 73 00:00 0 -\n"
+#define PORT(name, address, megabits) name " " address " 24 4163 mac-" address " " #megabits " -\n"
+#define UNPLUGGED(name, address) name " " address " 24 4099 mac-" address " 0 -\n"
+#define BRIDGE(name, address) name " " address " 24 4163 mac-" address " 10000 bridge\n"
+
+static const char *const names[] = {"a", "b", "c", "d"};
+
+static void read_hosts(NetworkHost *hosts, const char *const *listings, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++)
+        hosts[i] = (NetworkHost){names[i], interfaces_read(listings[i])};
+}
+
+static void free_hosts(NetworkHost *hosts, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++)
+        g_array_unref((GArray *)hosts[i].interfaces);
+}
+
+static const char *join_findings(GString *text, const GPtrArray *findings)
+{
+    for (unsigned i = 0; i < findings->len; i++) {
+        const Finding *finding = findings->pdata[i];
+        g_string_append_printf(text, "%s %s;", finding->check,
+                               test_keep(finding_headline(finding)));
+    }
+    return test_keep(g_string_free(text, FALSE));
+}
+
+/* The subnets of each candidate, best first, and then the findings. */
+static const char *propose(const char *first, const char *second)
+{
+    NetworkHost hosts[2];
+    read_hosts(hosts, (const char *[]){first, second}, 2);
+    g_autoptr(GPtrArray) findings = findings_new();
+    g_autoptr(GPtrArray) candidates = candidates_propose(hosts, 2, findings);
+    GString *text = g_string_new(NULL);
+    for (unsigned i = 0; i < candidates->len; i++)
+        g_string_append_printf(text, "%s;", test_keep(candidate_subnets(candidates->pdata[i])));
+    free_hosts(hosts, 2);
+    return join_findings(text, findings);
+}
+
+static void a_network_is_as_fast_as_its_slowest_link(void)
+{
+    ASSERT_TEXT(propose(PORT("eth0", "10.0.1.2", 100000) PORT("eth1", "10.0.2.2", 25000),
+                        PORT("eth0", "10.0.1.3", 1000) PORT("ens5", "10.0.2.3", 25000)),
+                "10.0.2.0/24;10.0.1.0/24;");
+}
+
+static void bridges_of_containers_and_dead_links_are_left_out(void)
+{
+    ASSERT_TEXT(propose(LOOPBACK BRIDGE("docker0", "172.17.0.1") PORT("ib0", "10.0.2.2", 100000)
+                            PORT("eth0", "10.0.1.2", 1000),
+                        LOOPBACK BRIDGE("docker0", "172.17.0.2") UNPLUGGED("ib0", "10.0.2.3")
+                            PORT("eth0", "10.0.1.3", 1000)),
+                "10.0.1.0/24;10.0.2.0/24,10.0.1.0/24;");
+}
+
+static void a_bridge_that_holds_the_hosts_port_comes_last(void)
+{
+    ASSERT_TEXT(propose(BRIDGE("br0", "10.0.3.2") PORT("eth0", "10.0.1.2", 1000),
+                        BRIDGE("br0", "10.0.3.3") PORT("eth0", "10.0.1.3", 1000)),
+                "10.0.1.0/24;10.0.3.0/24;");
+}
+
+static void a_host_with_no_address_is_named(void)
+{
+    ASSERT_CONTAINS(propose(LOOPBACK PORT("eth0", "10.0.1.2", 1000), LOOPBACK), "net.interface b ");
+}
+
+/* Probes every pair of four hosts; `failed` lists those that got no answer, as in "ab cb". */
+static const char *blame(const char *failed, bool ssh_passes)
+{
+    NetworkHost hosts[4];
+    read_hosts(hosts,
+               (const char *[]){PORT("eth0", "10.0.1.1", 0), PORT("eth0", "10.0.1.2", 0),
+                                PORT("eth0", "10.0.1.3", 0), PORT("eth0", "10.0.1.4", 0)},
+               4);
+    g_autoptr(GArray) probes = g_array_new(FALSE, FALSE, sizeof(Probe));
+    for (unsigned pair = 0; pair < 16; pair++) {
+        Probe probe = {pair / 4, pair % 4, .ssh_passes = ssh_passes};
+        probe.passed = !strstr(failed, (char[]){*names[probe.from], *names[probe.to], '\0'});
+        if (probe.from != probe.to)
+            g_array_append_val(probes, probe);
+    }
+    g_autoptr(GPtrArray) findings = findings_new();
+    g_autoptr(GPtrArray) candidates = candidates_propose(hosts, 4, findings);
+    blame_hosts(probes, candidates->pdata[0], hosts, SEVERITY_ERROR, findings);
+    free_hosts(hosts, 4);
+    return join_findings(g_string_new(NULL), findings);
+}
+
+static void a_host_that_is_cut_off_is_one_finding(void)
+{
+    ASSERT_TEXT(blame("ac bc dc ca cb cd", false),
+                "net.reach c cannot be reached from the other hosts on 10.0.1.0/24 (no answer);");
+}
+
+static void a_firewall_is_told_by_its_open_ssh_port(void)
+{
+    ASSERT_TEXT(blame("ab cb db", true),
+                "net.firewall b has a firewall that lets only SSH through on 10.0.1.0/24;");
+}
+
+static void a_host_that_cannot_call_out_is_blamed_and_not_its_peers(void)
+{
+    ASSERT_TEXT(blame("da db dc", false), "net.reach d can be reached on 10.0.1.0/24, but cannot "
+                                          "connect to other hosts (no answer);");
+}
+
+static void one_broken_path_names_both_ends(void)
+{
+    ASSERT_TEXT(blame("bc", false), "net.reach b cannot connect to c on 10.0.1.0/24 (no answer);");
+    ASSERT_TEXT(blame("", false), "");
+}
+
+TESTS(TEST(a_network_is_as_fast_as_its_slowest_link),
+      TEST(bridges_of_containers_and_dead_links_are_left_out),
+      TEST(a_bridge_that_holds_the_hosts_port_comes_last), TEST(a_host_with_no_address_is_named),
+      TEST(a_host_that_is_cut_off_is_one_finding), TEST(a_firewall_is_told_by_its_open_ssh_port),
+      TEST(a_host_that_cannot_call_out_is_blamed_and_not_its_peers),
+      TEST(one_broken_path_names_both_ends));
