@@ -142,6 +142,17 @@ class Cluster:
         plugs = [(self[name], interface, numbers[name]) for name, interface in interfaces.items()]
         return self._switch.connect(subnet, plugs, mtu)
 
+    def pin_neighbours(self):
+        """Spares eth0 its ARP requests. All hosts' answers share one table of the real machine,
+        which about 32 hosts fill, but permanent entries do not count."""
+        everyone = self._by_name.values()
+        macs = {host: host.path("/sys/class/net/eth0/address").read_text() for host in everyone}
+        batch = "".join(
+            f"neighbour replace {host.address} dev eth0 nud permanent lladdr {mac}"
+            for host, mac in macs.items()
+        )
+        _in_parallel(lambda host: host.run(["ip", "-batch", "-"], input=batch), everyone)
+
     def give_key(self, machine, user="root"):
         """Lets a user of a host or container log in to every host, whose keys it then knows."""
         folder = f"{machine.account(user).home}/.ssh"

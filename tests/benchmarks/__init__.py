@@ -1,0 +1,1 @@
+"""Benchmarks on the test cluster; docs/speed.md has their method and results."""
