@@ -1,0 +1,38 @@
+"""What the manual repeats of the source."""
+
+import re
+
+import pytest
+
+from cluster import CHECKOUT
+
+PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+
+
+def test_every_finding_is_listed():
+    source = "".join(file.read_text() for file in CHECKOUT.glob("launcher/*/*.c"))
+    used = re.findall(
+        r'(?:SEVERITY_\w+|severity|\(c),\s+(?:[^;"]*\? )?"([a-z-]+\.[a-z-]+)"', source
+    )
+    rows = re.findall(r"^\| (`.*?) \|", (CHECKOUT / "docs/findings.md").read_text(), re.M)
+    assert set(re.findall(r"`([a-z-]+\.[a-z-]+)`", "".join(rows))) == set(used)
+
+
+def test_the_variables_that_are_not_forwarded_are_listed():
+    source = (CHECKOUT / "mpi-glue/forwarding.c").read_text()
+    lists = re.findall(r"char of_\w+\[\] =(.*?);", source, re.S)
+    blocks = re.findall(r"```\n(.*?)```", (CHECKOUT / "docs/environment.md").read_text(), re.S)
+    assert [block.split() for block in blocks] == [each.replace('"', "").split() for each in lists]
