@@ -50,8 +50,11 @@ static bool is_withheld(const Forwarding *forwarding, const char *name)
 
 static bool is_forwarded(const Forwarding *forwarding, Venue venue, const char *name)
 {
-    if (!*name || is_withheld(forwarding, name) || word_matches(name, of_another_launch))
+    if (!*name || is_withheld(forwarding, name))
         return false;
+    if (word_matches(name, of_another_launch))
+        return forwarding->user_sets_torch_env &&
+               word_matches(name, "MASTER_ADDR MASTER_PORT WORLD_SIZE");
     if (venue == VENUE_THIS_MACHINE)
         return true;
     return !word_matches(name, of_this_machine) &&

@@ -15,6 +15,7 @@ typedef struct {
     char **launcher;
     const GPtrArray *withheld; /* glob patterns */
     GHashTable *given;         /* name to value: -x, [env] and Horovod's options; these win */
+    bool user_sets_torch_env;  /* --no-torch-env */
 } Forwarding;
 
 /* A host's own environment, with the launcher's on top of it, less what belongs to one machine. */

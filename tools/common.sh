@@ -66,7 +66,11 @@ make_scratch() {
 # cluster_python [NAME=VALUE...] -- ARG... runs Python with the right to make namespaces, if we can.
 cluster_python() {
     local command=(env "GPURUN_CACHE=$GPURUN_CACHE" "CI=${CI:-}" "PYTHONPATH=$PWD/tests"
-        PYTHONDONTWRITEBYTECODE=1)
+        PYTHONDONTWRITEBYTECODE=1) name
+    # sudo would drop them.
+    for name in "${!GPURUN_FAULT_@}"; do
+        command+=("$name=${!name}")
+    done
     while [[ $1 != -- ]]; do
         command+=("$1")
         shift

@@ -41,9 +41,10 @@ static unsigned count_needed_hosts(const Settings *settings)
 Cluster *cluster_new(const Settings *settings)
 {
     Cluster *cluster = g_new(Cluster, 1);
-    *cluster = (Cluster){settings,
-                         {g_get_environ(), settings->withheld, settings->variables},
-                         g_ptr_array_new_with_free_func(free_member)};
+    *cluster = (Cluster){
+        settings,
+        {g_get_environ(), settings->withheld, settings->variables, settings->no_torch_env},
+        g_ptr_array_new_with_free_func(free_member)};
     for (unsigned i = 0, count = count_needed_hosts(settings); i < count; i++) {
         const Host *host = settings->hosts->pdata[i];
         Member *member = g_new(Member, 1);

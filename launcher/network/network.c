@@ -181,6 +181,9 @@ static void search_among(Cluster *cluster, Search *search, GPtrArray *findings)
         warn_of_faster(search, chosen, findings);
         note_differing_names(search, search->candidates->pdata[chosen], findings);
         trial_leave_lifelines(search->trials->pdata[chosen]);
+    } else if (cluster->members->len > 1) {
+        /* The others could not be reached, so there is nobody to choose with. */
+        return;
     }
     adopt(cluster, search, search->candidates->pdata[chosen]);
 }

@@ -110,7 +110,10 @@ class Way:
         return host.containers[CONTAINER] if self.name == "container" else host
 
     def _options(self, options):
-        return {**options, "env": {**(self.peer.env if self.peer else {}), **options.get("env", {})}}
+        return {
+            **options,
+            "env": {**(self.peer.env if self.peer else {}), **options.get("env", {})},
+        }
 
     def run(self, *arguments, **options):
         return self.cluster.gpurun(*self.options, *arguments, **self._options(options))

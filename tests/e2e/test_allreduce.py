@@ -11,13 +11,42 @@ from pathlib import Path
 import pytest
 
 HOST = socket.gethostname()
-TYPES = "int8 uint8 int32 uint32 int64 uint64 half float double bfloat16".split()
-OPS = "sum prod max min avg".split()
+TYPES = [
+    "int8",
+    "uint8",
+    "int32",
+    "uint32",
+    "int64",
+    "uint64",
+    "half",
+    "float",
+    "double",
+    "bfloat16",
+]
+OPS = ["sum", "prod", "max", "min", "avg"]
 ONE_SIZE = "-b 4K -e 4K -n 1"
-MPIRUN = (
-    "mpirun --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 --mca btl self,tcp "
-    "--mca btl_tcp_if_include lo --mca oob_tcp_if_include lo --mca odls_base_sigkill_timeout 0"
-).split()
+MPIRUN = [
+    "mpirun",
+    "--allow-run-as-root",
+    "--oversubscribe",
+    "--bind-to",
+    "none",
+    "--mca",
+    "pml",
+    "ob1",
+    "--mca",
+    "btl",
+    "self,tcp",
+    "--mca",
+    "btl_tcp_if_include",
+    "lo",
+    "--mca",
+    "oob_tcp_if_include",
+    "lo",
+    "--mca",
+    "odls_base_sigkill_timeout",
+    "0",
+]
 
 Half = namedtuple("Half", "time algbw busbw wrong")
 Row = namedtuple("Row", "size count type op root out_of_place in_place")

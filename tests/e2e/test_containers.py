@@ -106,7 +106,10 @@ def test_ranks_get_the_image_s_own_paths(pair):
 
 def test_where_the_ranks_start(pair):
     def folders(*options, cwd):
-        return {lines[0] for lines in by_rank(pair.gpurun(*JOB, *options, "pwd", cwd=cwd).stdout).values()}
+        return {
+            lines[0]
+            for lines in by_rank(pair.gpurun(*JOB, *options, "pwd", cwd=cwd).stdout).values()
+        }
 
     assert folders("--workdir", "/etc", cwd=pair.shared) == {"/etc"}
     assert folders(cwd=pair.shared) == {str(pair.shared)}

@@ -98,9 +98,11 @@ def test_arguments_and_values_arrive_byte_for_byte(mode, words):
 
 
 def test_a_program_s_name_arrives_too(mode, cluster):
-    program = cluster.shared / "-np 2 : $(it's) \"数\"=\n"
+    program = cluster.shared / '-np 2 : $(it\'s) "数"=\n'
     cluster.launcher.write(program, "#!/bin/sh\necho ran\n", mode=0o755)
-    assert by_rank(mode.run(*UNEVEN, program, check=True).stdout) == dict.fromkeys(range(3), ["ran"])
+    assert by_rank(mode.run(*UNEVEN, program, check=True).stdout) == dict.fromkeys(
+        range(3), ["ran"]
+    )
 
 
 # GPUs

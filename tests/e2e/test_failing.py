@@ -161,7 +161,9 @@ def test_a_stalled_job_shows_each_rank_s_state_and_nccl_s_report(way):
 def test_one_rank_that_prints_is_no_stall(usual_way):
     talking = "for i in $(seq 30); do echo $i; sleep 0.1; done"
     job = as_rank(2, talking, "sleep 2.5")
-    assert usual_way.run(*HOSTS, "--stall-timeout", "2", "--output-ranks", "0", *job).returncode == 0
+    assert (
+        usual_way.run(*HOSTS, "--stall-timeout", "2", "--output-ranks", "0", *job).returncode == 0
+    )
 
 
 def test_restarts_count_the_attempts(way):

@@ -34,7 +34,11 @@ def strike(way, job, target, chance):
     if target == "gpurun":
         job.signal(number)
         return f"{number.name} to gpurun"
-    machines = {each.name: each for name in ("qs2", "qs3") for each in (way.cluster[name], way.machine(name))}
+    machines = {
+        each.name: each
+        for name in ("qs2", "qs3")
+        for each in (way.cluster[name], way.machine(name))
+    }
     while job.process.poll() is None:
         found = [p for p in way.cluster.leftovers(wait=0) if p.name.startswith(NAMES[target])]
         if found:

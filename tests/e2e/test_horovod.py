@@ -217,7 +217,9 @@ def test_check_build_has_a_finding_for_a_missing_or_broken_horovod(mixed):
     assert brief([missing]) == [("error", "horovod.missing", ["bare"])]
     assert brief([broken]) == [("error", "horovod.broken", ["broken"])]
     assert "torch: ImportError: libmpi.so.40: not there" in broken["message"]
-    assert f"On qs2:\n{report_of('0.28.1')}\nOn broken:\n{report_of('0.28.1', ' ')}" in result.stderr
+    assert (
+        f"On qs2:\n{report_of('0.28.1')}\nOn broken:\n{report_of('0.28.1', ' ')}" in result.stderr
+    )
 
 
 def test_check_build_does_not_wait_for_ever(mixed):

@@ -53,7 +53,9 @@ def test_a_broken_ssh_connection_is_made_again(way, name):
 
 
 def test_a_signal_waits_for_a_connection_that_is_being_made_again(usual_way):
-    job = usual_way.start(*HOSTS, "sh", "-c", "trap 'echo saved; exit' TERM; echo ready $$; sleep 600 & wait")
+    job = usual_way.start(
+        *HOSTS, "sh", "-c", "trap 'echo saved; exit' TERM; echo ready $$; sleep 600 & wait"
+    )
     job.ready(3)
     worker = usual_way.cluster["qs3"]
     worker.stop_sshd()

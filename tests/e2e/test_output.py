@@ -83,16 +83,25 @@ def test_a_c_program_s_lines_arrive_without_a_flush(way):
 
 def test_a_slow_reader_slows_the_job_down(way):
     process = way.cluster.start_gpurun(
-        *way.options, *HOSTS, "sh", "-c", "echo $$ >/tmp/yes$RANK; exec yes $(seq 200)",
+        *way.options,
+        *HOSTS,
+        "sh",
+        "-c",
+        "echo $$ >/tmp/yes$RANK; exec yes $(seq 200)",
         env=way.peer.env if way.peer else None,
     )
     process.stdout.readline()
     worker = way.machine("qs3")
-    pid = wait_until(lambda: worker.path("/tmp/yes2").exists() and worker.path("/tmp/yes2").read_text().strip(), "rank 2")
+    pid = wait_until(
+        lambda: worker.path("/tmp/yes2").exists() and worker.path("/tmp/yes2").read_text().strip(),
+        "rank 2",
+    )
     history = []
 
     def has_stood_still():
-        history.append(int(re.search(r"wchar: (\d+)", worker.path(f"/proc/{pid}/io").read_text())[1]))
+        history.append(
+            int(re.search(r"wchar: (\d+)", worker.path(f"/proc/{pid}/io").read_text())[1])
+        )
         return len(history) > 15 and len(set(history[-5:])) == 1
 
     wait_until(has_stood_still, "the rank to be held up")
@@ -115,7 +124,9 @@ def test_every_rank_gets_a_turn_with_a_slow_reader(usual_way):
 
 def test_head_ends_the_job_quietly(way):
     options = " ".join(way.options)
-    pipeline = f"gpurun {options} -H qs2:1,qs3:2 --no-tag-output yes | head -n 2; exit ${{PIPESTATUS[0]}}"
+    pipeline = (
+        f"gpurun {options} -H qs2:1,qs3:2 --no-tag-output yes | head -n 2; exit ${{PIPESTATUS[0]}}"
+    )
     result = way.cluster.launcher.run(pipeline, check=False, env=way.peer.env if way.peer else None)
     assert (result.returncode, result.stdout) == (141, "y\ny\n")
     assert "error" not in result.stderr
@@ -140,7 +151,9 @@ def test_a_full_disk_under_the_output_does_not_end_the_job(usual_way):
 class Terminal:
     def __init__(self, cluster, *arguments, **options):
         self.keyboard, far = pty.openpty()
-        self.process = cluster.start_gpurun(*arguments, stdin=far, stdout=far, stderr=far, **options)
+        self.process = cluster.start_gpurun(
+            *arguments, stdin=far, stdout=far, stderr=far, **options
+        )
         os.close(far)
         os.set_blocking(self.keyboard, False)
         self.screen = ""

@@ -1,5 +1,5 @@
-/* A real MPI job that behaves as its first argument says. Each rank prints "ready PID" once all have
- * met, except for `once`.
+/* A real MPI job that behaves as its first argument says. Each rank prints "ready PID" once all
+ * have met, except for `once`.
  *
  *   once             one allreduce
  *   rounds N         N of them, 10 ms apart; then "done"

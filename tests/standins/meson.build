@@ -13,6 +13,8 @@ if nvidia_headers != ''
 
   if mpi.found()
     shared_library('nccl', 'nccl.c', 'reduce.c', soversion: '2', link_with: standin_cuda,
+      # nccl.h declares its functions of no arguments without `void`.
+      c_args: '-Wno-missing-prototypes',
       dependencies: [nvidia, mpi, cc.find_library('m')])
   endif
 endif
