@@ -166,16 +166,24 @@ void program_free(Program *program)
     g_free(program);
 }
 
+#define FORBIDDEN_MARK "gpurun-needs-the-mpirun-of-"
+
 /* Each MPI reads its variable in MPI_Init(), fails, and prints the value. */
 char **program_forbid_other_mpis(char **environment, MpiFamily starter)
 {
     if (starter != MPI_FAMILY_OPEN_MPI)
         environment = g_environ_setenv(environment, "OMPI_MCA_allocator",
-                                       PROGRAM_FORBIDDEN_MARK "Open-MPI-on-PATH", FALSE);
+                                       FORBIDDEN_MARK "Open-MPI-on-PATH", FALSE);
     if (starter != MPI_FAMILY_MPICH)
         environment = g_environ_setenv(environment, "MPIR_CVAR_COLL_SELECTION_TUNING_JSON_FILE",
-                                       "/" PROGRAM_FORBIDDEN_MARK "MPICH-on-PATH", FALSE);
+                                       "/" FORBIDDEN_MARK "MPICH-on-PATH", FALSE);
     return environment;
+}
+
+bool program_met_forbidden_mpi(const char *errors)
+{
+    /* Open MPI 4 can lose the message that has the value. */
+    return strstr(errors, FORBIDDEN_MARK) || strstr(errors, "mca_allocator_base_open() failed");
 }
 
 const char *mpi_family_name(MpiFamily family)

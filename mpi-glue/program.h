@@ -29,7 +29,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Program, program_free)
  * makes each rank a job of its own. This makes it fail in every family but the one that starts the
  * ranks. Takes the environment. */
 char **program_forbid_other_mpis(char **environment, MpiFamily starter);
-/* Is in what such an MPI prints. */
-#define PROGRAM_FORBIDDEN_MARK "gpurun-needs-the-mpirun-of-"
+/* Whether a rank's stderr tells of that failure. */
+bool program_met_forbidden_mpi(const char *errors);
 
 const char *mpi_family_name(MpiFamily family);

@@ -91,7 +91,9 @@ Stream *reach_host(const Connection *connection, char **arguments, Login **login
     g_autoptr(GError) error = NULL;
     Stream *stream =
         *login ? socket_stream_new(login_take_socket(*login)) : start_local_node(&error);
-    if (stream && (!*login || bootstrap_converse(stream, settings, &error)))
+    if (*login)
+        bootstrap_converse(stream, settings, &error);
+    if (!error)
         return stream;
     Finding *finding = reach_blame(host, error->message, *login, findings);
     if (g_error_matches(error, BOOTSTRAP_ERROR, BOOTSTRAP_OTHER_CPU))

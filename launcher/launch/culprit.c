@@ -33,6 +33,8 @@ static const char *const victims_say[] = {
     "remote process exited",
     "peer process has unexpectedly disconnected",
     "Process failed",
+    "OFI call",
+    "OFI poll failed",
 };
 
 bool culprit_tells_of_a_lost_peer(const char *words)

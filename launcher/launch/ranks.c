@@ -56,8 +56,6 @@ static char **environment_of(const Rank *rank)
     const Member *member = rank->member;
     const Mode *mode = &job->plan->mode;
     char **environment = g_strdupv(member->facts->environment);
-    if (mode->mpi)
-        environment = runtime_add_variables(job->runtime, rank, environment);
     if (job->rank_count > 1)
         environment =
             program_forbid_other_mpis(environment, mode->mpi ? mode->mpi->family : MPI_FAMILY_NONE);
@@ -78,7 +76,9 @@ static char **environment_of(const Rank *rank)
         .attempt = job->attempt,
     };
     rendezvous_describe(job->rendezvous, &place);
-    return variables_place_rank(environment, &place, &job->cluster->forwarding);
+    environment = variables_place_rank(environment, &place, &job->cluster->forwarding);
+    /* Last, so that what --mpi-args sets wins. */
+    return mode->mpi ? runtime_add_variables(job->runtime, rank, environment) : environment;
 }
 
 /* Scripts take the visible GPU that has their local rank's number. */

@@ -4,7 +4,6 @@
 #include "launcher/report/printable.h"
 
 #include <signal.h>
-#include <string.h>
 #include <sys/wait.h>
 
 enum {
@@ -61,6 +60,10 @@ static Finding *describe_rank(const Job *job, const Casualty *culprit)
     finding->is_sentence = true;
     if (has_lost_a_peer(job, culprit))
         suspect_early_leaver(job, finding);
+    if (job->plan->mode.gloo && !rank->member->facts->program->has_gloo &&
+        shell_status(culprit->wait_status) == 128 + SIGSEGV)
+        finding_advise(finding, "a Horovod that was built without Gloo crashes under --gloo; "
+                                "gpurun --check-build shows whether this one has it");
     return finding;
 }
 
@@ -136,7 +139,7 @@ void verdict_quote(const Job *job, const Casualty *culprit, Finding *finding)
         return;
     const char *words = culprit->last_words->str;
     finding->quote = printable_tail(words, QUOTED_LINES);
-    if (strstr(words, PROGRAM_FORBIDDEN_MARK))
+    if (program_met_forbidden_mpi(words))
         finding_advise(
             finding,
             "the program uses an MPI that did not start it%s; put that MPI's mpirun first on PATH",

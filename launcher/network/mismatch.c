@@ -32,6 +32,7 @@ static char *list_interfaces(const NetworkHost *host)
     GString *list = g_string_new(NULL);
     for (unsigned i = 0; i < host->interfaces->len; i++) {
         const Interface *own = &g_array_index(host->interfaces, Interface, i);
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an array with items has data. */
         if (own->is_loopback || !own->address)
             continue;
         g_autofree char *subnet = interface_subnet(own);

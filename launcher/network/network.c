@@ -191,7 +191,7 @@ static void search_among(Cluster *cluster, Search *search, GPtrArray *findings)
 void network_choose(Cluster *cluster, GPtrArray *findings)
 {
     g_autoptr(GPtrArray) members = g_ptr_array_new();
-    g_autofree NetworkHost *hosts = g_new(NetworkHost, cluster->members->len);
+    g_autofree NetworkHost *hosts = g_new0(NetworkHost, cluster->members->len);
     for (unsigned i = 0; i < cluster->members->len; i++) {
         Member *member = cluster_member(cluster, i);
         if (!member->facts)

@@ -56,7 +56,7 @@ static GPtrArray *members_taking_part(const Cluster *cluster, unsigned rank_coun
 
 static void add_hosts(Plan *plan, const GPtrArray *members)
 {
-    MpiHost *hosts = g_new(MpiHost, members->len);
+    MpiHost *hosts = g_new0(MpiHost, members->len);
     g_autofree unsigned *slots = g_new(unsigned, members->len);
     for (unsigned i = 0; i < members->len; i++) {
         const Member *member = members->pdata[i];

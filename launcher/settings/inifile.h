@@ -9,7 +9,7 @@ typedef struct {
     Host *own; /* what the section sets; it has no name */
 } HostSection;
 
-void host_section_free(gpointer section);
+void host_section_free(gpointer data);
 
 /* Reads the file at path or, if that is NULL, the one that applies, if any. Adds its options and
  * [env] to the choices, and its host sections and any notices to the draft. */

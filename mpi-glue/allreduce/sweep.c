@@ -30,7 +30,7 @@ static void run_operations(const struct sweep *sweep, const struct operation *op
 {
     struct backend *backend = sweep->backend;
     size_t bytes = operation_bytes(operation);
-    size_t parts = bytes ? sweep->max_bytes / bytes : 1;
+    size_t parts = bytes && bytes < sweep->max_bytes ? sweep->max_bytes / bytes : 1;
     for (int i = 0; i < count; i++)
         require(sweep, backend->methods->start(backend, operation, source, i % parts * bytes));
     require(sweep, backend->methods->wait(backend));

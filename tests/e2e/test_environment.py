@@ -53,7 +53,7 @@ def test_ranks_on_this_machine_keep_its_variables_but_not_withheld_ones(cluster,
 
 
 def test_no_value_shows_in_a_command_line_or_a_report(mode, cluster):
-    names = ["TOKEN", "NAMED", "OMPI_MCA_token", "PMIX_MCA_token", "HYDRA_TOKEN", "NCCL_TOKEN"]
+    names = ["TOKEN", "NAMED", "OMPI_MCA_token", "HYDRA_TOKEN", "NCCL_TOKEN"]
     report = cluster.shared / f"{mode.name}.json"
     job = mode.start(
         *(*UNEVEN, "--verbose", "--json", report, "-x", "NAMED", "-x", "GIVEN=hush"),

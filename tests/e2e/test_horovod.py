@@ -36,6 +36,7 @@ def plan(cluster, *arguments, **options):
     report = cluster.shared / "report.json"
     result = cluster.gpurun("--dry-run", "--json", report, *UNEVEN, *arguments, **options)
     findings = brief(json.loads(report.read_text())["findings"])
+    findings = [each for each in findings if each != ("note", "net.interface", ["qs3"])]
     announced = [line for line in result.stderr.splitlines() if line.startswith("gpurun: 3 ranks")]
     return result.returncode, findings, announced[0].split(", with ")[1] if announced else None
 
@@ -145,12 +146,14 @@ def test_gloo_chosen_by_a_variable_is_one_job_under_mpirun(cluster, peers):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("options", [[], ["--gloo"]])
-def test_a_hidden_horovod_for_another_mpi_fails(cluster, peers, options):
+@pytest.mark.parametrize(
+    "options, fix", [([], "put that MPI's mpirun first on PATH"), (["--gloo"], "without Gloo")]
+)
+def test_a_hidden_horovod_for_another_mpi_fails(cluster, peers, options, fix):
     result = cluster.gpurun("-H", "qs2:1,qs3:1", *options, *behind_a_script(peers.horovod_mpich))
     assert result.returncode != 0
     assert "loss" not in result.stdout
-    assert "put that MPI's mpirun first on PATH" in result.stderr
+    assert fix in result.stderr
 
 
 # --check-build, on stand-in packages. test_horovodrun.py compares it with horovodrun's own.

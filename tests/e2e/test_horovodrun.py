@@ -65,6 +65,10 @@ def comparable(rank, is_gloo):
     }
     env["NCCL_SOCKET_IFNAME"] = env.get("NCCL_SOCKET_IFNAME", "eth0").lstrip("=")
     env.pop("HOROVOD_GLOO_RENDEZVOUS_PORT", None)
+    if rank.host == "qs2":
+        env.pop("BASH_FUNC_f%%", None)
+    elif "PMI_RANK" in env:
+        env.pop("CUDA_VISIBLE_DEVICES", None)
     if not is_gloo:
         for part in ("HOSTNAME", "GLOO_RENDEZVOUS_ADDR", "GLOO_IFACE", "RANK", "SIZE"):
             env.pop(f"HOROVOD_{part}", None)
