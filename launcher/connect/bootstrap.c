@@ -72,7 +72,7 @@ double bootstrap_timeout(const Settings *settings)
     return MIN(settings->ssh_timeout, settings->start_timeout);
 }
 
-static bool send_node(Stream *shell, const char *their_cpu, GError **error)
+static bool send_node(Stream *shell, const char *their_cpu, Deadline deadline, GError **error)
 {
     struct utsname ours;
     uname(&ours);
@@ -82,7 +82,7 @@ static bool send_node(Stream *shell, const char *their_cpu, GError **error)
         return false;
     }
     const Shipment *node = shipment_get(SHIPMENT_NODE, NULL);
-    stream_write(shell, node->bytes, node->length);
+    stream_write_paced(shell, node->bytes, node->length, deadline);
     return true;
 }
 
@@ -129,9 +129,9 @@ bool bootstrap_converse(Stream *shell, const Settings *settings, GError **error)
             g_string_append_printf(noise, "%s\n", line);
             continue;
         }
-        if (!send_node(shell, line + strlen(SEND), error))
-            return false;
         deadline = deadline_after(timeout = settings->start_timeout);
+        if (!send_node(shell, line + strlen(SEND), deadline, error))
+            return false;
     }
     g_string_append_len(noise, shell->output->str, (gssize)shell->output->len);
     explain_no_start(shell, noise, timeout, error);

@@ -21,6 +21,7 @@ static void send_unsent(SocketStream *self)
     /* The reading side reports a broken socket. */
     if (sent >= 0 || errno != EAGAIN)
         buffer_drop(&self->unsent, sent >= 0 ? (size_t)sent : self->unsent.length);
+    self->stream.backlog = self->unsent.length;
 }
 
 static gboolean on_writable(int socket, GIOCondition condition, void *data)
@@ -32,6 +33,7 @@ static gboolean on_writable(int socket, GIOCondition condition, void *data)
         return G_SOURCE_CONTINUE;
     buffer_clear(&self->unsent);
     self->writing = 0;
+    g_cond_broadcast(&self->stream.change);
     return G_SOURCE_REMOVE;
 }
 
@@ -39,6 +41,7 @@ static void write_socket(Stream *stream, const char *bytes, size_t length)
 {
     SocketStream *self = (SocketStream *)stream;
     buffer_append(&self->unsent, bytes, length);
+    stream->backlog += length;
     if (!self->writing)
         send_unsent(self);
     if (!self->writing && self->unsent.length > 0)

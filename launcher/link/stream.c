@@ -29,6 +29,18 @@ void stream_write(Stream *stream, const char *bytes, size_t length)
         stream->kind->write(stream, bytes, length);
 }
 
+void stream_write_paced(Stream *stream, const char *bytes, size_t length, Deadline deadline)
+{
+    const size_t piece = 32 << 10;
+    for (size_t done = 0; done < length && !stream->ended; done += piece) {
+        while (stream->backlog > piece && !stream->ended) {
+            if (!task_wait(&stream->change, deadline))
+                return;
+        }
+        stream_write(stream, bytes + done, MIN(piece, length - done));
+    }
+}
+
 void stream_consume(Stream *stream, GString *text, size_t length)
 {
     g_string_erase(text, 0, (gssize)length);

@@ -43,6 +43,9 @@ void stream_notify(Stream *stream);
 
 void stream_watch(Stream *stream, void (*on_change)(void *owner), void *owner);
 void stream_write(Stream *stream, const char *bytes, size_t length);
+/* Waits for the far end as it goes, so that a file sent to every host is not held once for each.
+ * It gives up at the deadline. */
+void stream_write_paced(Stream *stream, const char *bytes, size_t length, Deadline deadline);
 /* Drops the front of stream->output or stream->errors. */
 void stream_consume(Stream *stream, GString *text, size_t length);
 

@@ -6,7 +6,7 @@ from statistics import median
 
 from cluster.jobs import Running
 
-from .rig import Rig
+from .rig import TUNING, Rig
 
 HOST_COUNTS = [16, 32, 64, 160]
 ROUNDS = 3
@@ -53,8 +53,8 @@ def measure(host_count, prefix):
         rig.leftovers()
         timers = {
             "`gpurun check`": lambda: rig.time([rig.program, "check", *rig.slots])[0],
-            "`gpurun true`": lambda: rig.time([rig.program, *rig.slots, "true"])[0],
             "A job of one allreduce": lambda: rig.time_job([rig.program, *rig.slots]),
+            "The same under tuned mpirun": lambda: rig.time_job(rig.mpirun(TUNING)),
         }
         seconds = {name: median(run() for _ in range(ROUNDS)) for name, run in timers.items()}
     return {

@@ -5,6 +5,14 @@ import time
 from cluster import Cluster
 from cluster.jobs import Way
 
+TUNING = {
+    "btl": "self,vader,tcp",
+    "osc": "^ucx,rdma",
+    "plm_rsh_args": "-o KexAlgorithms=curve25519-sha256",
+    # These hosts share the machine's cores, which gpurun's settings allow for too.
+    "mpi_yield_when_idle": "1",
+}
+
 
 class Rig(Cluster):
     """One slot a host. Launchers start on the first, which is how horovodrun is used."""
@@ -20,6 +28,15 @@ class Rig(Cluster):
         self.first = self.hosts[0]
         self.slots = ["-np", host_count, "-H", ",".join(f"{name}:1" for name in names)]
         self.job = Way("openmpi4", self).mpi_job
+
+    def mpirun(self, parameters):
+        """horovodrun's command line, with these MCA parameters in place of its `btl`."""
+        return [
+            *("mpirun", "--allow-run-as-root", "--tag-output", *self.slots),
+            *("-bind-to", "none", "-map-by", "slot", "-mca", "pml", "ob1"),
+            *("-mca", "btl_tcp_if_include", "eth0", "-x", "NCCL_SOCKET_IFNAME=eth0"),
+            *(word for pair in parameters.items() for word in ("-mca", *pair)),
+        ]
 
     def time(self, command, **options):
         """The whole-process time of a command, and its output."""

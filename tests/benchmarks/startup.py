@@ -4,7 +4,7 @@ from statistics import median
 
 from cluster.peers import Peer
 
-from .rig import Rig
+from .rig import TUNING, Rig
 
 HOST_COUNTS = [2, 8, 32]
 ROUNDS = 5
@@ -15,15 +15,6 @@ UNCACHED = "horovodrun `--disable-cache`"
 CACHED = "horovodrun, cached"
 PLAIN = "mpirun, horovodrun's flags"
 TUNED = "mpirun, tuned"
-
-
-def mpirun(rig, *parameters):
-    return [
-        *("mpirun", "--allow-run-as-root", "--tag-output", *rig.slots),
-        *("-bind-to", "none", "-map-by", "slot", "-mca", "pml", "ob1"),
-        *("-mca", "btl_tcp_if_include", "eth0", "-x", "NCCL_SOCKET_IFNAME=eth0"),
-        *(word for name, value in parameters for word in ("-mca", name, value)),
-    ]
 
 
 def timers(rig):
@@ -39,19 +30,11 @@ def timers(rig):
     def horovodrun(*options):
         return rig.time_job(["horovodrun", *rig.slots, *options], env=horovod.env)
 
-    tuned = mpirun(
-        rig,
-        ("btl", "self,vader,tcp"),
-        ("osc", "^ucx,rdma"),
-        ("plm_rsh_args", "-o KexAlgorithms=curve25519-sha256"),
-        # These hosts share the machine's cores, which gpurun's settings allow for too.
-        ("mpi_yield_when_idle", "1"),
-    )
     return {
         FIRST_LAUNCH: first_launch,
         GPURUN: lambda: rig.time_job([rig.program, *rig.slots]),
-        TUNED: lambda: rig.time_job(tuned),
-        PLAIN: lambda: rig.time_job(mpirun(rig, ("btl", "^openib"))),
+        TUNED: lambda: rig.time_job(rig.mpirun(TUNING)),
+        PLAIN: lambda: rig.time_job(rig.mpirun({"btl": "^openib"})),
         CACHED: lambda: horovodrun("--network-interface", "eth0"),
         UNCACHED: lambda: horovodrun("--disable-cache", "--start-timeout", "300"),
     }
