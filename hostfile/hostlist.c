@@ -4,6 +4,8 @@
 #include "hostfile/range.h"
 #include "hostfile/text.h"
 
+#include <string.h>
+
 /* What is known of a host while the list is being read. */
 typedef struct {
     Host *host;
@@ -72,6 +74,8 @@ static bool add_host(Reader *reader, const char *name, const HostEntry *entry, b
 
 static bool read_line(Reader *reader, const char *text, unsigned line, GError **error)
 {
+    if (strstr(text, "\033["))
+        return input_error(error, "the line has a terminal's colour codes; save it without them");
     for (;;) {
         g_autoptr(HostEntry) entry = host_entry_next(&text, line > 0, error);
         if (!entry)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from cluster import Cluster, missing_requirement
-from cluster.jobs import CONTAINER, MPI_WAYS, WAYS, Way
+from cluster.jobs import CONTAINER, MPI_WAYS, WAYS, Way, remove_mpi
 from cluster.peers import FOLDERS, Peer
 from cluster.sanitizers import take_reports
 
@@ -168,6 +168,13 @@ def pair(make_module_cluster):
     """qs2 and qs3, each with the container that `way` uses, shared by one file's tests."""
     cluster = make_module_cluster("qs2", "qs3", docker=True)
     cluster.start_containers(CONTAINER)
+    return cluster
+
+
+@pytest.fixture(scope="module")
+def without_mpi(make_module_cluster):
+    cluster = make_module_cluster("qs2", "qs3")
+    remove_mpi(cluster.launcher, *cluster.hosts)
     return cluster
 
 

@@ -38,6 +38,11 @@ def brief(findings):
     return [(each["severity"], each["check"], each["hosts"]) for each in findings]
 
 
+def remove_mpi(*hosts):
+    for host in hosts:
+        host.hide(*(Path("/usr/bin", name).resolve() for name in ("mpirun", "orted")))
+
+
 class Running:
     """A gpurun whose output goes to files, so that a test can read it at any time."""
 

@@ -110,11 +110,6 @@ def assert_trained(result, backend):
     assert len({weights for *_, weights in reports}) == 1
 
 
-def remove_mpi(*hosts):
-    for host in hosts:
-        host.hide(*(Path("/usr/bin", name).resolve() for name in ("mpirun", "orted")))
-
-
 def admit_only(host, ports):
     """A firewall that lets in SSH and these ports. It spares loopback, as a site's would."""
     rules = f"iif lo accept; tcp dport != {{ 22, {ports} }} tcp flags syn / syn,ack reject"

@@ -88,6 +88,19 @@ def test_a_full_disk_is_given_as_the_cause(make_cluster):
     assert "The disk under /root/job is full." in last_finding(result.stderr)
 
 
+def test_a_new_xid_is_given_as_the_cause(make_cluster):
+    """A file stands in for the kernel's log, where the GPU driver would write."""
+    cluster = make_cluster("qs2", "qs3")
+    record = "4,1,1,-;NVRM: Xid (PCI:0000:3b:00): {}\n"
+    log = cluster["qs3"].write("/root/kmsg", record.format("13, of an earlier job"))
+    cluster["qs3"].run(["mount", "--bind", log, "/dev/kmsg"])
+    job = Running(cluster, *HOSTS, "sh", "-c", WAIT)
+    rank = job.ready(3)[1]
+    cluster["qs3"].run(f"cat >>{log}; kill -ABRT {rank}", input=record.format("79, off the bus"))
+    assert job.wait() == 128 + signal.SIGABRT
+    assert "NVRM: Xid (PCI:0000:3b:00): 79, off the bus" in last_finding(job.stderr)
+
+
 def test_the_oom_killer_is_given_as_the_cause(pair):
     pair.start_containers("small", run_args=["--memory=100m", "--memory-swap=100m"])
     failing = as_rank(1, "exec /usr/bin/python3 -c 'bytearray(b\"x\") * (1 << 29)'")

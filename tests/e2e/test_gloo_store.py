@@ -2,8 +2,8 @@
 
 import pytest
 
-from cluster.jobs import Running, by_rank
-from modes import UNEVEN, admit_only, remove_mpi
+from cluster.jobs import Running, by_rank, remove_mpi
+from modes import UNEVEN, admit_only
 
 PORTS = range(22000, 22016)
 # Prints the status and body of the reply, or how the connection ended.

@@ -6,7 +6,7 @@ import pytest
 
 from cluster import CHECKOUT
 from cluster.jobs import brief
-from modes import REFUSED, UNEVEN, assert_trained, remove_mpi
+from modes import REFUSED, UNEVEN, assert_trained
 
 EXAMPLE = CHECKOUT / "examples/train_horovod.py"
 BOTH = ["qs2", "qs3"]
@@ -16,13 +16,6 @@ BOTH = ["qs2", "qs3"]
 def cluster(make_module_cluster):
     cluster = make_module_cluster("qs2", "qs3")
     cluster["qs3"].rename_interface("eth0", "ens5")
-    return cluster
-
-
-@pytest.fixture(scope="module")
-def without_mpi(make_module_cluster):
-    cluster = make_module_cluster("qs2", "qs3")
-    remove_mpi(cluster.launcher, *cluster.hosts)
     return cluster
 
 

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from cluster.jobs import brief
+from cluster.jobs import brief, remove_mpi
 from modes import (
     MODES,
     MPIS,
@@ -19,7 +19,6 @@ from modes import (
     Recorder,
     admit_only,
     assert_summed,
-    remove_mpi,
     values,
 )
 

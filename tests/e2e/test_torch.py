@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from cluster import CHECKOUT
-from modes import MODES, UNEVEN, Mode, Recorder, assert_trained, remove_mpi, values
+from modes import MODES, UNEVEN, Mode, Recorder, assert_trained, values
 
 EXAMPLE = CHECKOUT / "examples/train_ddp.py"
 PLACES = {
@@ -23,13 +23,6 @@ PLACES = {
 def cluster(make_module_cluster):
     cluster = make_module_cluster("qs2", "qs3")
     cluster["qs3"].rename_interface("eth0", "ens5")
-    return cluster
-
-
-@pytest.fixture(scope="module")
-def without_mpi(make_module_cluster):
-    cluster = make_module_cluster("qs2", "qs3")
-    remove_mpi(cluster.launcher, *cluster.hosts)
     return cluster
 
 

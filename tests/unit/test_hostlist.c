@@ -116,6 +116,7 @@ static void other_encodings_are_refused(void)
 {
     ASSERT_CONTAINS(from_bytes("\xff\xfeq\0s\0", 6), "UTF-16");
     ASSERT_CONTAINS(from_bytes("q\0s\0", 4), "UTF-16");
+    ASSERT_CONTAINS(from_file("a\n\033[32mqs2\033[0m:4"), "hosts:2: the line has a terminal's");
     ASSERT_CONTAINS(from_bytes("\0q\0s", 4), "UTF-16");
     ASSERT_CONTAINS(from_bytes("qs2:4\0qs3", 9), "not text");
 }
