@@ -74,7 +74,7 @@ static bool add_host(Reader *reader, const char *name, const HostEntry *entry, b
 
 static bool read_line(Reader *reader, const char *text, unsigned line, GError **error)
 {
-    if (strstr(text, "\033["))
+    if (strchr(text, '\033') && g_regex_match_simple("\033\\[[0-9;]*m", text, G_REGEX_RAW, 0))
         return input_error(error, "the line has a terminal's colour codes; save it without them");
     for (;;) {
         g_autoptr(HostEntry) entry = host_entry_next(&text, line > 0, error);

@@ -49,6 +49,15 @@ static unsigned find_python_input(char **command, unsigned python, PythonInput *
     return 0;
 }
 
+const char *program_script(char **command)
+{
+    if (!*command || !g_regex_match_simple("(^|/)python[0-9.]*$", *command, G_REGEX_RAW, 0))
+        return NULL;
+    while (*++command && g_regex_match_simple("^-[bBEIOqsSuv]+$", *command, G_REGEX_RAW, 0))
+        continue;
+    return *command && **command != '-' && g_str_has_suffix(*command, ".py") ? *command : NULL;
+}
+
 char **program_words_to_inspect(char **command)
 {
     GPtrArray *words = argv_new();
@@ -171,9 +180,12 @@ void program_free(Program *program)
 /* Each MPI reads its variable in MPI_Init(), fails, and prints the value. */
 char **program_forbid_other_mpis(char **environment, MpiFamily starter)
 {
-    if (starter != MPI_FAMILY_OPEN_MPI)
+    if (starter != MPI_FAMILY_OPEN_MPI) {
         environment = g_environ_setenv(environment, "OMPI_MCA_allocator",
                                        FORBIDDEN_MARK "Open-MPI-on-PATH", FALSE);
+        /* Otherwise Open MPI 4 starts a daemon, and may lose the message on its way there. */
+        environment = g_environ_setenv(environment, "OMPI_MCA_ess_singleton_isolated", "1", FALSE);
+    }
     if (starter != MPI_FAMILY_MPICH)
         environment = g_environ_setenv(environment, "MPIR_CVAR_COLL_SELECTION_TUNING_JSON_FILE",
                                        "/" FORBIDDEN_MARK "MPICH-on-PATH", FALSE);
@@ -182,8 +194,7 @@ char **program_forbid_other_mpis(char **environment, MpiFamily starter)
 
 bool program_met_forbidden_mpi(const char *errors)
 {
-    /* Open MPI 4 can lose the message that has the value. */
-    return strstr(errors, FORBIDDEN_MARK) || strstr(errors, "mca_allocator_base_open() failed");
+    return strstr(errors, FORBIDDEN_MARK);
 }
 
 const char *mpi_family_name(MpiFamily family)

@@ -16,6 +16,9 @@ typedef struct {
     bool has_gloo;
 } Program;
 
+/* The script in `python train.py`; NULL unless the command is sure to need that file. */
+const char *program_script(char **command);
+
 /* The arguments for `gpurun-node inspect`. */
 char **program_words_to_inspect(char **command);
 

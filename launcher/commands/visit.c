@@ -20,6 +20,18 @@ static bool has_shipment(const char *name, const char *advice, GError **error)
     return shipment_get(name, &missing) || input_error(error, "%s; %s", missing->message, advice);
 }
 
+/* Elsewhere --json is a switch, so the word after it may well be the command. */
+static bool is_meant_for_a_report(const char *path)
+{
+    if (g_str_has_suffix(path, ".json") || g_str_has_prefix(path, "/dev/"))
+        return true;
+    g_autofree char *program = g_find_program_in_path(path);
+    if (program || !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return !program;
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
+    return !file || g_mapped_file_get_length(file) == 0 || *g_mapped_file_get_contents(file) == '{';
+}
+
 bool visit_begin(Visit *visit, const Settings *settings, GError **error)
 {
     *visit = (Visit){settings, -1, .findings = findings_new(), .shown = findings_new()};
@@ -31,6 +43,10 @@ bool visit_begin(Visit *visit, const Settings *settings, GError **error)
     const char *path = settings->json_path;
     if (!path || g_str_equal(path, "-"))
         return true;
+    if (!is_meant_for_a_report(path))
+        return input_error_about(error, path,
+                                 "is a program or a file that --json must not overwrite; give "
+                                 "--json a file of its own, or - for stdout");
     /* Emptied now, so that an earlier report cannot pass for that of a run that was killed. */
     visit->json_file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     return visit->json_file >= 0 ||

@@ -11,8 +11,9 @@ enum {
     MAX_NOISE = 1 << 20
 };
 
-#define READY "gpurun-node: ready"
-#define SEND "gpurun-node: send "
+#define OURS "gpurun-node: "
+#define READY OURS "ready"
+#define SEND OURS "send "
 
 G_DEFINE_QUARK(bootstrap, bootstrap_error)
 
@@ -86,15 +87,23 @@ static bool send_node(Stream *shell, const char *their_cpu, Deadline deadline, G
     return true;
 }
 
-static char *take_line(Stream *shell)
+/* Takes whole lines up to the first that the script may have printed, and returns that one. */
+static char *take_line(Stream *shell, GString *noise)
 {
     const GString *output = shell->output;
-    const char *end = memchr(output->str, '\n', output->len);
-    if (!end)
-        return NULL;
-    char *line = g_strndup(output->str, end - output->str);
-    stream_consume(shell, shell->output, (size_t)(end - output->str) + 1);
-    return line;
+    size_t taken = 0;
+    char *ours = NULL;
+    for (const char *end; !ours && (end = memchr(output->str + taken, '\n', output->len - taken));
+         taken = (size_t)(end - output->str) + 1) {
+        const char *line = output->str + taken;
+        if (strncmp(line, OURS, strlen(OURS)) == 0)
+            ours = g_strndup(line, end - line);
+        else
+            g_string_append_len(noise, line, end + 1 - line);
+    }
+    if (taken > 0)
+        stream_consume(shell, shell->output, taken);
+    return ours;
 }
 
 static void explain_no_start(const Stream *shell, const GString *noise, double timeout,
@@ -118,7 +127,7 @@ bool bootstrap_converse(Stream *shell, const Settings *settings, GError **error)
     Deadline deadline = deadline_after(timeout);
     g_autoptr(GString) noise = g_string_new(NULL);
     for (unsigned copies = 0; noise->len + shell->output->len < MAX_NOISE;) {
-        g_autofree char *line = take_line(shell);
+        g_autofree char *line = take_line(shell, noise);
         if (!line && (shell->ended || !task_wait(&shell->change, deadline)))
             break;
         if (!line)

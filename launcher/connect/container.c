@@ -74,8 +74,12 @@ bool container_enter(Connection *connection, bool is_worker, GPtrArray *findings
     EngineAnswer answer = ask_engines(connection);
     /* From inside the master container, this machine is that container. */
     if (connection->venue == VENUE_THIS_MACHINE && answer.outcome <= ENGINE_DOWN &&
-        we_are_in_a_container())
+        we_are_in_a_container()) {
+        findings_add(findings, SEVERITY_NOTE, "container.inside", connection->host->name,
+                     "is a container already, so gpurun takes it for %s",
+                     connection->host->container);
         return true;
+    }
     bool alone = connection->settings->hosts->len == 1;
     if (!engine_judge(&answer, connection->host, alone, findings))
         return false;

@@ -58,6 +58,7 @@ bool engine_judge(const EngineAnswer *answer, const Host *host, bool alone, GPtr
     case ENGINE_NO_CONTAINER:
         finding = findings_add(findings, SEVERITY_ERROR, "container.missing", host->name,
                                "has no container %s", name);
+        finding_explain(finding, "`%s ps` there lists those that run.", engine);
         advise_starting(finding, "correct the name, or start it on " FINDING_HOST ":", answer,
                         name);
         break;

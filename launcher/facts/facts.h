@@ -12,7 +12,8 @@ typedef struct {
     char **environment; /* the job's, before any rank's own variables */
     char **command;     /* empty if there is none */
     Program *program;
-    bool has_program; /* the command's first word can be run */
+    bool has_program;  /* the command's first word can be run */
+    bool lacks_script; /* see program_script() */
 
     GHashTable *tools; /* of mpirun, the MPIs' daemons and nvidia-smi: name to path, if on PATH */
     char *mpi_version; /* what mpirun says of itself; the first host only, else NULL */

@@ -87,7 +87,9 @@ static void start_process(Site *site, char **argv)
                                ? g_strdup_printf("[%s on %s] ", runtime->mpi->daemon, member->name)
                                : g_strdup("");
     track_show(&site->transcript.output, sink_stdout(), &(LineStyle){tag});
-    track_show(&site->transcript.errors, sink_stderr(), &(LineStyle){tag});
+    /* Open MPI says this when its agent was quick to start, and has set its own group. */
+    track_show(&site->transcript.errors, sink_stderr(),
+               &(LineStyle){tag, .noise = "Warning: setpgid("});
     stream_watch(process, on_process_news, site);
     on_process_news(site);
 }

@@ -5,7 +5,7 @@
 #define OPEN_THE_FIREWALL \
     "let the hosts reach each other on every TCP port; on " FINDING_HOST ", for example:\n" \
     "sudo iptables -I INPUT -s %s -j ACCEPT\n" \
-    "or open a range of ports, and give it as --port-range"
+    "or open a range of ports, and give it as --port-range; NCCL and Gloo need more than that"
 
 typedef struct {
     const GArray *probes;

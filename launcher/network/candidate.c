@@ -88,10 +88,20 @@ static bool is_same_machine(const NetworkHost *a, const NetworkHost *b)
     return same;
 }
 
-static const Interface *find_shared_loopback(const NetworkHost *hosts, unsigned count)
+static bool are_one_machine(const NetworkHost *hosts, unsigned count)
+{
+    for (unsigned i = 1; i < count; i++) {
+        if (!is_same_machine(&hosts[0], &hosts[i]))
+            return false;
+    }
+    return true;
+}
+
+/* NULL if the user chose the interfaces. */
+static const Interface *find_loopback(const NetworkHost *hosts, unsigned count)
 {
     for (unsigned i = 0; i < count; i++) {
-        if (hosts[i].wanted || !is_same_machine(&hosts[0], &hosts[i]))
+        if (hosts[i].wanted)
             return NULL;
     }
     for (unsigned i = 0; i < hosts->interfaces->len; i++) {
@@ -112,10 +122,12 @@ static int best_first(const void *left, const void *right)
 GPtrArray *candidates_propose(const NetworkHost *hosts, unsigned count, GPtrArray *findings)
 {
     GPtrArray *candidates = g_ptr_array_new_with_free_func(free_candidate);
-    const Interface *loopback = find_shared_loopback(hosts, count);
+    bool is_one_machine = are_one_machine(hosts, count);
+    const Interface *loopback = is_one_machine ? find_loopback(hosts, count) : NULL;
     for (unsigned i = 0; i < hosts->interfaces->len && !(loopback && count == 1); i++) {
-        if (candidate_may_use(hosts, interface_at(hosts, i)))
-            propose_around(candidates, interface_at(hosts, i), hosts, count);
+        const Interface *model = interface_at(hosts, i);
+        if (candidate_may_use(hosts, model) && (is_one_machine || !model->is_loopback))
+            propose_around(candidates, model, hosts, count);
     }
     if (loopback) {
         Candidate *candidate = add_candidate(candidates, NETWORK_LOOPBACK);

@@ -122,6 +122,12 @@ void mismatch_explain(const NetworkHost *hosts, unsigned count, GPtrArray *findi
             explain_unconnected(host, "has no interface that could lead to the other hosts",
                                 findings);
     }
+    if (model && model->is_loopback) {
+        Finding *finding =
+            findings_add(findings, SEVERITY_ERROR, "net.interface", NULL,
+                         "%s is loopback, which leads to no other host", model->name);
+        finding_advise(finding, "leave out --network-interface, and gpurun will choose");
+    }
     if (findings->len > before)
         return;
     for (const NetworkHost *host = hosts + 1; host < hosts + count; host++) {

@@ -115,6 +115,8 @@ int applet_inspect(char **words)
     for (unsigned index = 0; words[index]; index++) {
         char path[PATH_MAX];
         Mapping file;
+        if (access(words[index], R_OK) == 0)
+            printf("%u readable yes\n", index);
         if (find_program(words[index], path)) {
             inspect_program(index, path);
         } else if (mapping_open(&file, words[index])) {

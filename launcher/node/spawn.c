@@ -84,7 +84,10 @@ static _Noreturn void become_program(Frame *request, unsigned long flags)
     environ = take_fields(request, SIZE_MAX);
     execvp(flags & SPAWN_SELF ? "/proc/self/exe" : program, argv);
     int status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
-    dprintf(STDERR_FILENO, "gpurun: cannot run %s: %s\n", program, strerror(errno));
+    bool lacks_interpreter = errno == ENOENT && strchr(program, '/') && access(program, X_OK) == 0;
+    dprintf(STDERR_FILENO, "gpurun: cannot run %s: %s\n", program,
+            lacks_interpreter ? "its interpreter is missing, or its #! line has a Windows line end"
+                              : strerror(errno));
     _exit(status);
 }
 

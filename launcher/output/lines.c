@@ -14,6 +14,7 @@ struct Lines {
     Sink *sink;
     char *tag;
     bool timestamps, prompts;
+    const char *noise;
 
     /* The unfinished line: first what is in the spill file, then what is held. Waiting for its end
      * while other ranks are held back could deadlock the job. */
@@ -29,8 +30,9 @@ struct Lines {
 Lines *lines_new(Sink *sink, const LineStyle *style)
 {
     Lines *lines = g_new(Lines, 1);
-    *lines = (Lines){sink,        g_strdup(style->tag),       style->timestamps, style->prompts,
-                     .spill = -1, .held = g_string_new(NULL), .last_shown = '\n'};
+    *lines =
+        (Lines){sink,         g_strdup(style->tag), style->timestamps,          style->prompts,
+                style->noise, .spill = -1,          .held = g_string_new(NULL), .last_shown = '\n'};
     return lines;
 }
 
@@ -62,6 +64,14 @@ static void show(Lines *lines, const char *bytes, size_t length)
         return;
     char last = length ? bytes[length - 1] : held->len ? held->str[held->len - 1] : ' ';
     bool is_open = sink_has_open_line(lines->sink, lines);
+    if (lines->noise && total == length &&
+        memmem(bytes, length, lines->noise, strlen(lines->noise)))
+        return;
+    /* A bar that starts with \r has nothing to go back over on a new line. */
+    if (total == 1 && last == '\r' && !is_open && *lines->tag) {
+        lines->is_bar = true;
+        return;
+    }
     bool only_ends_line = total == 1 && last == '\n' && lines->last_shown != '\n';
     if (!only_ends_line && (!is_open || lines->last_shown == '\r'))
         put_prefix(lines);

@@ -8,7 +8,8 @@ typedef struct Lines Lines;
 typedef struct {
     const char *tag; /* starts each line; may be empty */
     bool timestamps;
-    bool prompts; /* show any unfinished line soon, not just a progress bar */
+    bool prompts;      /* show any unfinished line soon, not just a progress bar */
+    const char *noise; /* NULL, or a constant that marks lines to leave out */
 } LineStyle;
 
 Lines *lines_new(Sink *sink, const LineStyle *style);

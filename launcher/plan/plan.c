@@ -2,31 +2,10 @@
 
 #include "hostfile/groups.h"
 #include "hostfile/hostset.h"
+#include "hostfile/rankset.h"
 #include "hostfile/text.h"
 #include "launcher/link/remote.h"
-
-#include <string.h>
-
-static void check_program(const Member *member, GPtrArray *findings)
-{
-    const Facts *facts = member->facts;
-    if (!facts || !facts->command[0] || facts->has_program)
-        return;
-    g_autofree char *word = text_quote(facts->command[0]);
-    bool is_path = strchr(facts->command[0], '/');
-    Finding *finding =
-        findings_add(findings, SEVERITY_ERROR, "job.program", member->name, "has no program %s%s%s",
-                     word, is_path ? "" : " on the job's PATH",
-                     member->connection.venue == VENUE_CONTAINER ? " in the container" : "");
-    if (is_path)
-        finding_advise(finding,
-                       "copy it to " FINDING_HOST " and make it executable; the ranks "
-                       "there start in %s",
-                       facts->workdir);
-    else
-        finding_advise(finding, "install it on " FINDING_HOST ", activate its environment before "
-                                "gpurun, or give its path");
-}
+#include "launcher/plan/command.h"
 
 /* 0 if some host's slots are unknown. */
 static unsigned count_slots(const Cluster *cluster)
@@ -81,6 +60,23 @@ static void warn_of_shared_gpus(unsigned ranks_per_gpu, GPtrArray *findings)
     finding_advise(finding, "for full speed, leave out --ranks-per-gpu");
 }
 
+static void note_other_ports(GPtrArray *findings)
+{
+    Finding *finding = findings_add(findings, SEVERITY_NOTE, "net.ports", NULL,
+                                    "NCCL and Gloo listen outside --port-range");
+    finding_advise(finding, "if the job uses either and hangs, also open the ports of "
+                            "`sysctl net.ipv4.ip_local_port_range` between the hosts");
+}
+
+static bool shows_a_rank(const char *output_ranks, unsigned rank_count)
+{
+    for (unsigned rank = 0; rank < rank_count; rank++) {
+        if (rankset_contains(output_ranks, rank))
+            return true;
+    }
+    return false;
+}
+
 static bool add_mpirun(Plan *plan, GError **error)
 {
     g_autofree char *agent = g_build_filename(plan->job.hosts[0].job_folder, NODE_AGENT, NULL);
@@ -103,9 +99,14 @@ Plan *plan_make(const Cluster *cluster, GPtrArray *findings, GError **error)
                     (rank_count - 1) / cluster->members->len + 1);
         return NULL;
     }
+    if (settings->output_ranks && rank_count && !shows_a_rank(settings->output_ranks, rank_count)) {
+        input_error(error, "--output-ranks %s names no rank of this job; its last is %u",
+                    settings->output_ranks, rank_count - 1);
+        return NULL;
+    }
     g_autoptr(GPtrArray) members = members_taking_part(cluster, rank_count);
     for (unsigned i = 0; i < members->len; i++)
-        check_program(members->pdata[i], findings);
+        command_judge(members->pdata[i], findings);
     const Member *first = members->pdata[0];
     Mode mode = first->facts ? mode_choose(members, rank_count == 1, findings) : (Mode){0};
     if (findings_have_error(findings))
@@ -115,6 +116,8 @@ Plan *plan_make(const Cluster *cluster, GPtrArray *findings, GError **error)
                      "--mpi-args and --binding-args do nothing, because this job has no mpirun");
     if (settings->ranks_per_gpu > 1)
         warn_of_shared_gpus(settings->ranks_per_gpu, findings);
+    if (settings->port_range.first && members->len > 1)
+        note_other_ports(findings);
 
     g_autoptr(Plan) plan = g_new(Plan, 1);
     *plan = (Plan){mode,

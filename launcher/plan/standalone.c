@@ -95,6 +95,9 @@ char *standalone_command(const Cluster *cluster, const Plan *plan, GPtrArray *fi
     }
     note_other_logins(cluster, plan, last, findings);
     note_chosen_gpus(cluster, plan, findings);
+    if (facts->program->kind == PROGRAM_OTHER && !cluster->settings->no_torch_env)
+        findings_add(findings, SEVERITY_NOTE, "dry-run.variable", NULL,
+                     "the command cannot set RANK and the rest that torch.distributed needs");
 
     g_auto(GStrv) exported = argv_finish(names);
     g_auto(GStrv) assigned = argv_finish(entries);

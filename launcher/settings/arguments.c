@@ -140,6 +140,14 @@ static void note_late_subcommand(Settings *settings, const char *word)
                                         word, word));
 }
 
+static void note_host_file(Settings *settings, const Choice *hosts)
+{
+    if (hosts && g_file_test(hosts->value, G_FILE_TEST_IS_REGULAR))
+        g_ptr_array_add(settings->notices,
+                        g_strdup_printf("taking '%s' for a host's name; --hostfile reads the file",
+                                        hosts->value));
+}
+
 bool arguments_read(char **argv, Settings *settings, GPtrArray *choices, GError **error)
 {
     char **cursor = argv[0] ? argv + 1 : argv;
@@ -165,6 +173,7 @@ bool arguments_read(char **argv, Settings *settings, GPtrArray *choices, GError 
             return false;
         note_late_subcommand(settings, *cursor);
     }
+    note_host_file(settings, choices_find(choices, "--hosts"));
     g_strfreev(settings->command);
     settings->command = g_strdupv(cursor);
     return choices_check_exclusive(choices, error) && check_command(settings, choices, error);

@@ -97,6 +97,44 @@ def test_a_program_that_one_host_lacks_starts_nowhere(pair):
     assert brief(check(pair, "-H", "qs2,qs3", "train")) == [("error", "job.program", ["qs3"])]
 
 
+def test_a_script_that_one_host_lacks_starts_nowhere(pair):
+    pair["qs2"].write("/root/only.py", "")
+    findings = check(pair, "-H", "qs2,qs3", "python3", "-u", "only.py")
+    assert brief(findings) == [("error", "job.script", ["qs3"])]
+
+
+@pytest.mark.parametrize(
+    "word, fix", [("A=1", "-x NAME=VALUE"), ("python a.py", "quotes"), ("a.py", "put python")]
+)
+def test_a_slip_in_the_command_has_its_own_fix(pair, word, fix):
+    (finding,) = check(pair, *HOSTS, word)
+    assert fix in finding["fix"]
+
+
+def test_a_script_with_windows_line_ends_is_explained(pair):
+    script = pair.launcher.write(pair.shared / "crlf.sh", "#!/bin/sh\r\ntrue\r\n", mode=0o755)
+    result = pair.gpurun(*HOSTS, script)
+    assert result.returncode == 127
+    assert "Windows line end" in result.stderr
+
+
+def test_json_does_not_take_the_command_for_its_file(pair):
+    pair.launcher.write("/root/mine.py", "print()")
+    for word in ("mine.py", "python3"):
+        result = pair.gpurun("check", *HOSTS, "--json", word)
+        assert result.returncode == 2
+        assert "must not overwrite" in result.stderr
+    assert pair.launcher.path("/root/mine.py").read_text() == "print()"
+    assert not pair.launcher.path("/root/python3").exists()
+    for _ in range(2):
+        pair.gpurun("check", *HOSTS, "--json", "report", check=True)
+
+
+def test_a_host_file_given_to_h_is_pointed_out(pair):
+    pair.launcher.write("/root/my-hosts", "qs2")
+    assert "--hostfile reads the file" in pair.gpurun("check", "-H", "my-hosts").stderr
+
+
 def test_verbose_shows_what_runs_and_each_stage(pair):
     said = pair.gpurun("--verbose", *HOSTS, "true").stderr
     assert re.search(r"qs2 runs: mpirun .* -np 3 ", said)

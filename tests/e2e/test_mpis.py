@@ -182,6 +182,7 @@ def test_dry_run_starts_nothing_shows_no_secret_and_says_what_is_missing(mpi, cl
     assert "hush" not in result.stdout + result.stderr
     assert "export TOKEN before you paste" in result.stderr
     assert "qs3 will show every GPU" in result.stderr
+    assert "cannot set RANK" in result.stderr
 
 
 # --port-range

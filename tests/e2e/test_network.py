@@ -105,6 +105,16 @@ def test_a_host_that_cannot_connect_outwards(trio):
     assert brief(check(trio, *HOSTS)) == [("error", "net.reach", ["qs4"])]
 
 
+def test_loopback_is_no_network_for_several_hosts(trio):
+    (finding,) = check(trio, *HOSTS, "--network-interface", "lo")
+    assert finding["message"] == "lo is loopback, which leads to no other host"
+    assert check(trio, "-H", "qs2:2", "--network-interface", "lo") == []
+
+
+def test_a_port_range_comes_with_its_limit(trio):
+    assert brief(check(trio, *HOSTS, "--port-range", "20000-20099")) == [("note", "net.ports", [])]
+
+
 def test_a_dead_host_is_one_finding(trio):
     trio["qs3"].stop_sshd()
     assert [finding["hosts"] for finding in check(trio, *HOSTS)] == [["qs3"]]

@@ -55,6 +55,21 @@ def test_chosen_ranks_only_but_a_hidden_failure_is_still_quoted(usual_way):
     assert result.stderr.endswith("| hidden\n")
 
 
+def test_choosing_no_rank_of_the_job_is_a_usage_error(usual_way):
+    result = usual_way.run(*HOSTS, "--output-ranks", "3-5", "true")
+    assert result.returncode == 2
+    assert "its last is 2" in result.stderr
+
+
+def test_mpirun_s_harmless_warning_is_left_out(usual_way):
+    warning = "plm:rsh: Warning: setpgid(5,5) failed in parent"
+    script = f'#!/bin/sh\necho "{warning}" >&2\necho other >&2\nexec /usr/bin/mpirun "$@"\n'
+    mpirun = usual_way.cluster.shared / "noisy/mpirun"
+    usual_way.cluster.launcher.write(mpirun, script, mode=0o755)
+    result = usual_way.run(*HOSTS, "true", env={"PATH": f"{mpirun.parent}:/usr/bin"}, check=True)
+    assert result.stderr.splitlines()[1:] == ["other"]
+
+
 def test_a_last_line_without_an_end_gets_one(usual_way):
     result = usual_way.run(*HOSTS, "printf", "last")
     assert sorted(result.stdout.splitlines(True)) == [f"[1,{n}]<stdout>:last\n" for n in range(3)]
@@ -70,6 +85,7 @@ def test_a_progress_bar_shows_while_it_runs(way):
     job = way.start(*HOSTS, "sh", "-c", script)
     job.wait_for("<stderr>:20%")
     assert "<stderr>:10%\r" in job.stderr
+    assert "<stderr>:\r" not in job.stderr
     job.signal(signal.SIGTERM)
     assert job.wait() == 143
 

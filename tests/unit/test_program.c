@@ -82,12 +82,25 @@ static void horovod_may_lack_mpi(void)
 static void only_the_starting_mpi_is_left_working(void)
 {
     g_auto(GStrv) under_mpich = program_forbid_other_mpis(NULL, MPI_FAMILY_MPICH);
-    ASSERT_NUMBER(g_strv_length(under_mpich), 1);
+    ASSERT_NUMBER(g_strv_length(under_mpich), 2);
     ASSERT_CONTAINS(under_mpich[0], "OMPI_MCA_");
+    ASSERT_CONTAINS(under_mpich[1], "OMPI_MCA_");
     g_auto(GStrv) under_none = program_forbid_other_mpis(NULL, MPI_FAMILY_NONE);
-    ASSERT_NUMBER(g_strv_length(under_none), 2);
+    ASSERT_NUMBER(g_strv_length(under_none), 3);
 }
 
-TESTS(TEST(only_words_that_may_run_are_inspected), TEST(a_programs_family_is_that_of_its_libraries),
+static void a_script_counts_only_where_python_is_sure_to_open_it(void)
+{
+    ASSERT_TEXT(program_script((char *[]){"/env/python3.9", "-uB", "a.py", "b.py", NULL}), "a.py");
+    ASSERT_TEXT(program_script((char *[]){"python", "-m", "a.py", NULL}), NULL);
+    ASSERT_TEXT(program_script((char *[]){"python", "-", "a.py", NULL}), NULL);
+    ASSERT_TEXT(program_script((char *[]){"python", "-mpkg.py", NULL}), NULL);
+    ASSERT_TEXT(program_script((char *[]){"python_in_env.sh", "a.py", NULL}), NULL);
+    ASSERT_TEXT(program_script((char *[]){"python", NULL}), NULL);
+    ASSERT_TEXT(program_script((char *[]){NULL}), NULL);
+}
+
+TESTS(TEST(a_script_counts_only_where_python_is_sure_to_open_it),
+      TEST(only_words_that_may_run_are_inspected), TEST(a_programs_family_is_that_of_its_libraries),
       TEST(wrappers_are_seen_through), TEST(horovod_counts_only_where_it_is_sure_to_be_imported),
       TEST(horovod_may_lack_mpi), TEST(only_the_starting_mpi_is_left_working));
