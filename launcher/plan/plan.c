@@ -108,7 +108,9 @@ Plan *plan_make(const Cluster *cluster, GPtrArray *findings, GError **error)
     for (unsigned i = 0; i < members->len; i++)
         command_judge(members->pdata[i], findings);
     const Member *first = members->pdata[0];
-    Mode mode = first->facts ? mode_choose(members, rank_count == 1, findings) : (Mode){0};
+    if (!first->facts)
+        return NULL;
+    Mode mode = mode_choose(members, rank_count == 1, findings);
     if (findings_have_error(findings))
         return NULL;
     if (!mode.mpi && (settings->mpi_args || settings->binding_args))
