@@ -8,6 +8,8 @@
 enum {
     /* A rank that calls MPI_Abort() exits this soon after MPI has dismissed the others. */
     ABORT_MICROSECONDS = 200 * 1000,
+    /* MPI_ERR_UNKNOWN. A rank of Open MPI 5 whose peer has gone exits so, and mpirun says why. */
+    STATUS_OF_A_LOST_PEER = 14,
 };
 
 /* The further down, the surer that it is the cause. */
@@ -46,6 +48,12 @@ bool culprit_tells_of_a_lost_peer(const char *words)
     return false;
 }
 
+bool culprit_has_lost_a_peer(const Casualty *rank)
+{
+    return rank->wait_status == W_EXITCODE(STATUS_OF_A_LOST_PEER, 0) ||
+           culprit_tells_of_a_lost_peer(rank->last_words->str);
+}
+
 int culprit_abort_status(const char *words)
 {
     const char *call = strstr(words, "application called MPI_Abort(");
@@ -71,8 +79,7 @@ static Guilt guilt_of(const Casualty *casualty, gint64 runtime_gone)
         return GUILT_RANK_KILLED;
     if (WIFSIGNALED(status) ? WTERMSIG(status) == SIGPIPE : casualty->time >= runtime_gone)
         return GUILT_VICTIM;
-    return culprit_tells_of_a_lost_peer(casualty->last_words->str) ? GUILT_VICTIM
-                                                                   : GUILT_RANK_FAILED;
+    return culprit_has_lost_a_peer(casualty) ? GUILT_VICTIM : GUILT_RANK_FAILED;
 }
 
 static const Casualty *find(const GArray *casualties, Guilt *most)

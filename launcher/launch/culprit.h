@@ -29,5 +29,6 @@ const Casualty *culprit_find(const GArray *casualties);
 bool culprit_is_in_doubt(const GArray *casualties);
 
 bool culprit_tells_of_a_lost_peer(const char *words);
+bool culprit_has_lost_a_peer(const Casualty *rank);
 /* The status that a rank gave to MPICH's MPI_Abort(); 0 if its words tell of no such call. */
 int culprit_abort_status(const char *words);

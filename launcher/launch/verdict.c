@@ -45,7 +45,7 @@ static void suspect_early_leaver(const Job *job, Finding *finding)
 /* Open MPI has mpirun speak for its ranks. */
 static bool has_lost_a_peer(const Job *job, const Casualty *culprit)
 {
-    return culprit_tells_of_a_lost_peer(culprit->last_words->str) ||
+    return culprit_has_lost_a_peer(culprit) ||
            (job->runtime && culprit_tells_of_a_lost_peer(runtime_last_words(job->runtime)));
 }
 

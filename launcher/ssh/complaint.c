@@ -5,6 +5,8 @@
 #define KEY_ADDED "Warning: Permanently added "
 #define KEY_NOT_ADDED "Failed to add the host to the list of known hosts"
 #define LOGGED_IN "Authenticated to "
+/* The other end had gone before ssh wrote its first line. */
+#define BANNER_UNSENT "banner exchange: Connection to "
 
 /* The first that matches decides. */
 static const struct {
@@ -31,6 +33,7 @@ static const struct {
     {"timed out", FAULT_TIMEOUT},
     {"Unable to negotiate", FAULT_HANDSHAKE},
     {"exchange_identification", FAULT_HANDSHAKE},
+    {BANNER_UNSENT, FAULT_HANDSHAKE},
     {"request failed on channel", FAULT_SESSION},
     {"open failed", FAULT_SESSION},
 };
@@ -61,7 +64,8 @@ static void locate_old_key(const char *errors, Fault *fault)
 static bool proxy_failed(const char *errors, const SshConfig *config)
 {
     return (config->jump || config->proxy_command) && !strstr(errors, "connect failed: ") &&
-           (strstr(errors, "exchange_identification") || strstr(errors, "closed by UNKNOWN"));
+           (strstr(errors, "exchange_identification") || strstr(errors, "closed by UNKNOWN") ||
+            strstr(errors, BANNER_UNSENT));
 }
 
 static char *without_lines(const char *text, const char *const *beginnings)
@@ -107,7 +111,7 @@ void complaint_diagnose(const char *errors, const SshConfig *config, Fault *faul
     g_autofree char *text = complaint_without_notices(errors);
     if (proxy_failed(text, config)) {
         const char *echoes[] = {"kex_exchange_identification", "Connection closed by UNKNOWN",
-                                NULL};
+                                BANNER_UNSENT, NULL};
         g_autofree char *cause = without_lines(text, echoes);
         fault_set(fault, FAULT_PROXY, cause);
         return;

@@ -34,6 +34,7 @@ static void each_complaint_has_its_finding(void)
         {"ann@qs2: Permission denied (password).\r\n", "ssh.password"},
         {"Received disconnect from qs2 port 22:2: Too many authentication failures", "ssh.auth"},
         {"Unable to negotiate with qs2 port 22: no matching cipher found.", "ssh.handshake"},
+        {"banner exchange: Connection to 10.0.0.2 port 22: Broken pipe\r\n", "ssh.handshake"},
         {"exec request failed on channel 0\r\n", "ssh.session"},
         {"Can't open user config file x: No such file or directory\r\n", "ssh.config"},
         {"", "ssh.failed"},
@@ -110,7 +111,15 @@ static void a_tail_keeps_the_end(void)
     CU_ASSERT_TRUE(g_str_has_suffix(tail.text, "xend"));
 }
 
-TESTS(TEST(each_complaint_has_its_finding), TEST(a_jump_hosts_fault_is_not_laid_on_the_host),
-      TEST(only_the_hosts_own_login_counts), TEST(the_fix_for_a_changed_key_is_quoted),
-      TEST(a_fix_repeats_the_user_port_and_key), TEST(complaints_that_name_their_hosts_merge),
-      TEST(a_tail_keeps_the_end));
+static void a_proxy_may_end_before_ssh_writes(void)
+{
+    g_autoptr(Finding) finding =
+        diagnose("qs2", "proxycommand false\n",
+                 "banner exchange: Connection to UNKNOWN port 65535: Broken pipe\r\n");
+    ASSERT_TEXT(finding->check, "ssh.proxy");
+}
+
+TESTS(TEST(a_proxy_may_end_before_ssh_writes), TEST(each_complaint_has_its_finding),
+      TEST(a_jump_hosts_fault_is_not_laid_on_the_host), TEST(only_the_hosts_own_login_counts),
+      TEST(the_fix_for_a_changed_key_is_quoted), TEST(a_fix_repeats_the_user_port_and_key),
+      TEST(complaints_that_name_their_hosts_merge), TEST(a_tail_keeps_the_end));
