@@ -6,7 +6,6 @@
 #include "launcher/link/shipment.h"
 #include "launcher/network/network.h"
 #include "launcher/output/console.h"
-#include "launcher/report/json.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,7 +33,8 @@ static bool is_meant_for_a_report(const char *path)
 
 bool visit_begin(Visit *visit, const Settings *settings, GError **error)
 {
-    *visit = (Visit){settings, -1, .findings = findings_new(), .shown = findings_new()};
+    *visit = (Visit){settings, -1, .findings = findings_new(), .shown = findings_new(),
+                     .measured = json_object()};
     if (!has_shipment(SHIPMENT_NODE, "it must be installed beside gpurun", error) ||
         (settings->subcommand == SUBCOMMAND_BENCH &&
          !has_shipment(SHIPMENT_ALLREDUCE, "build gpurun again with MPI's headers installed",
@@ -107,7 +107,7 @@ static void write_json(Visit *visit, bool ok)
         g_array_append_val(hosts, reported);
     }
     findings_merge(visit->shown);
-    g_autofree char *text = json_report(ok, visit->shown, hosts);
+    g_autofree char *text = json_report(ok, visit->shown, hosts, visit->measured);
     Sink *file =
         visit->json_file >= 0 ? sink_new(visit->json_file, visit->settings->json_path) : NULL;
     console_print(file ? file : sink_stdout(), "%s", text);
@@ -127,5 +127,6 @@ int visit_end(Visit *visit, int status, const GError *error)
     forget_cluster(visit);
     g_ptr_array_unref(visit->findings);
     g_ptr_array_unref(visit->shown);
+    json_decref(visit->measured);
     return status;
 }

@@ -3,6 +3,7 @@
 
 #include "launcher/output/sink.h"
 #include "launcher/plan/plan.h"
+#include "launcher/report/json.h"
 
 typedef struct {
     const Settings *settings;
@@ -11,6 +12,7 @@ typedef struct {
     Plan *plan;          /* NULL after an error */
     GPtrArray *findings; /* not shown yet */
     GPtrArray *shown;
+    json_t *measured; /* members for the JSON report, such as "links" */
 } Visit;
 
 /* Does what can fail before any host is touched. */

@@ -1,6 +1,5 @@
 #include "launcher/report/json.h"
 
-#include <jansson.h>
 #include <stdlib.h>
 
 enum {
@@ -18,7 +17,7 @@ static json_t *pack_finding(const Finding *finding)
                      fix);
 }
 
-char *json_report(bool ok, const GPtrArray *findings, const GArray *hosts)
+char *json_report(bool ok, const GPtrArray *findings, const GArray *hosts, json_t *measured)
 {
     json_t *finding_list = json_array(), *host_list = json_array();
     for (unsigned i = 0; i < findings->len; i++)
@@ -31,6 +30,7 @@ char *json_report(bool ok, const GPtrArray *findings, const GArray *hosts)
     }
     json_t *report = json_pack("{si sb so so s[]}", "schema", SCHEMA, "ok", ok, "findings",
                                finding_list, "hosts", host_list, "links");
+    json_object_update(report, measured);
     char *text = json_dumps(report, JSON_INDENT(2));
     char *line = g_strconcat(text, "\n", NULL);
     free(text);

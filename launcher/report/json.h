@@ -3,10 +3,13 @@
 
 #include "launcher/report/finding.h"
 
+#include <jansson.h>
+
 typedef struct {
     const char *name;
     unsigned slots; /* 0 if unknown */
 } ReportedHost;
 
-/* Takes an array of ReportedHost. The text ends with a newline. */
-char *json_report(bool ok, const GPtrArray *findings, const GArray *hosts);
+/* Takes an array of ReportedHost, and an object whose members join the report. The text ends with
+ * a newline. */
+char *json_report(bool ok, const GPtrArray *findings, const GArray *hosts, json_t *measured);

@@ -7,11 +7,8 @@
 #include <string.h>
 
 static const char *const subcommand_names[] = {
-    [SUBCOMMAND_RUN] = "run",
-    [SUBCOMMAND_CHECK] = "check",
-    [SUBCOMMAND_BENCH] = "bench",
-    [SUBCOMMAND_HOSTS] = "hosts",
-    NULL,
+    [SUBCOMMAND_RUN] = "run",     [SUBCOMMAND_CHECK] = "check", [SUBCOMMAND_BENCH] = "bench",
+    [SUBCOMMAND_LINKS] = "links", [SUBCOMMAND_HOSTS] = "hosts", NULL,
 };
 
 static bool read_subcommand(const char *word, Subcommand *subcommand)
@@ -36,8 +33,6 @@ static bool check_first_word(const char *word, GError **error)
 {
     if (is_program(word))
         return true;
-    if (g_str_equal(word, "links"))
-        return input_error(error, "this version has no 'gpurun links'; see gpurun --help");
     Suggestion suggestion = {word};
     for (const char *const *name = subcommand_names; *name; name++)
         suggestion_offer(&suggestion, *name);
@@ -121,11 +116,12 @@ static bool check_stray_host(const Choice *last, const char *word, GError **erro
 static bool check_command(Settings *settings, const GPtrArray *choices, GError **error)
 {
     const char *program = settings->command[0];
-    if (settings->subcommand == SUBCOMMAND_HOSTS && program)
+    if ((settings->subcommand == SUBCOMMAND_HOSTS || settings->subcommand == SUBCOMMAND_LINKS) &&
+        program)
         return input_error_about(error, program,
                                  "is not an option; give the hosts with -H or --hostfile");
     if (settings->subcommand == SUBCOMMAND_RUN && !program &&
-        !choices_find(choices, "--check-build"))
+        !choices_find(choices, "--check-build") && !choices_find(choices, "--list"))
         return input_error(error, "no command to run; try 'gpurun -H qs2:4,qs3:8 python train.py' "
                                   "or 'gpurun --help'");
     return true;

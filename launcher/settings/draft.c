@@ -123,6 +123,14 @@ static bool apply_list(Draft *draft, const Choice *choice, GError **error)
     return true;
 }
 
+static void apply_item(Draft *draft, const Choice *choice)
+{
+    GPtrArray *items = *(GPtrArray **)field_of(draft, choice->option);
+    if (choice->option->kind == OPTION_FORWARDED)
+        g_ptr_array_add(items, g_strdup(choice->option->names[0]));
+    g_ptr_array_add(items, g_strdup(choice->value));
+}
+
 static bool apply_variable(Draft *draft, const Choice *choice, GError **error)
 {
     const char *equals = strchrnul(choice->value, '=');
@@ -159,6 +167,12 @@ static bool apply(Draft *draft, Choice *choice, GError **error)
         return apply_words(draft, choice, error);
     case OPTION_LIST:
         return apply_list(draft, choice, error);
+    case OPTION_ITEMS:
+    case OPTION_FORWARDED:
+        apply_item(draft, choice);
+        break;
+    case OPTION_MEBIBYTES:
+        return value_to_mebibytes(choice->value, field_of(draft, option), error);
     case OPTION_PORT_RANGE:
         return value_to_port_range(choice->value, field_of(draft, option), error);
     case OPTION_VARIABLE:

@@ -8,12 +8,15 @@ enum {
 #define TOPIC_BIT(topic) (1U << (topic))
 #define CONNECTING_TOPICS \
     (TOPIC_BIT(TOPIC_COMMON) | TOPIC_BIT(TOPIC_HOSTS) | TOPIC_BIT(TOPIC_SSH) | \
-     TOPIC_BIT(TOPIC_LAUNCH) | TOPIC_BIT(TOPIC_OUTPUT))
+     TOPIC_BIT(TOPIC_CHECKS) | TOPIC_BIT(TOPIC_LAUNCH) | TOPIC_BIT(TOPIC_OUTPUT))
 
 static const char *const topic_titles[TOPIC_COUNT] = {
     [TOPIC_COMMON] = "Common options",
     [TOPIC_HOSTS] = "Hosts and GPUs",
     [TOPIC_SSH] = "Connections",
+    [TOPIC_CHECKS] = "Checks",
+    [TOPIC_BENCH] = "For gpurun bench",
+    [TOPIC_LINKS] = "For gpurun links",
     [TOPIC_LAUNCH] = "Launch",
     [TOPIC_STOPPING] = "Stopping and failing",
     [TOPIC_OUTPUT] = "Output and settings",
@@ -27,13 +30,14 @@ static const struct {
     [SUBCOMMAND_RUN] = {"Usage: gpurun [run] [OPTIONS] [--] COMMAND [ARG...]\n"
                         "       gpurun check [OPTIONS] [COMMAND]   check the hosts only\n"
                         "       gpurun bench [OPTIONS]             time an allreduce\n"
+                        "       gpurun links [OPTIONS]             find a slow host or link\n"
                         "       gpurun hosts [OPTIONS]             print the hosts as read\n"
                         "\n"
                         "Checks the hosts, then starts COMMAND once for each slot. It takes\n"
                         "horovodrun's command line. For example:\n"
                         "\n"
                         "  gpurun -H qs2:4,qs3:8 --container horovod_1 python train.py\n",
-                        CONNECTING_TOPICS | TOPIC_BIT(TOPIC_STOPPING) | TOPIC_BIT(TOPIC_HOROVOD)},
+                        ~0U},
     [SUBCOMMAND_CHECK] = {"Usage: gpurun check [OPTIONS] [[--] COMMAND [ARG...]]\n"
                           "\n"
                           "Checks the hosts, and with COMMAND the job, but launches nothing.\n"
@@ -47,7 +51,15 @@ static const struct {
                           "benchmark's options. For example:\n"
                           "\n"
                           "  gpurun bench --hostfile hosts --container horovod_1\n",
-                          CONNECTING_TOPICS},
+                          CONNECTING_TOPICS | TOPIC_BIT(TOPIC_BENCH)},
+    [SUBCOMMAND_LINKS] =
+        {"Usage: gpurun links [OPTIONS]\n"
+         "\n"
+         "Measures bandwidth and latency between the hosts, and names a slow one.\n"
+         "For example:\n"
+         "\n"
+         "  gpurun links --hostfile hosts --html links.html\n",
+         CONNECTING_TOPICS | TOPIC_BIT(TOPIC_LINKS)},
     [SUBCOMMAND_HOSTS] = {"Usage: gpurun hosts [OPTIONS]\n"
                           "\n"
                           "Prints the hosts as read, one name:slots a line, and connects to none.\n"

@@ -83,7 +83,14 @@ static bool refuse_unknown_key(const IniItem *item, GError **error)
 
 static bool is_repeatable(const Option *option)
 {
-    return option->kind == OPTION_LIST || option->kind == OPTION_DEFERRED;
+    return option->kind == OPTION_LIST || option->kind == OPTION_ITEMS ||
+           option->kind == OPTION_DEFERRED;
+}
+
+static bool may_span_lines(const Option *option)
+{
+    return option->kind == OPTION_HOSTS || option->kind == OPTION_WORDS ||
+           option->kind == OPTION_LIST || option->kind == OPTION_DEFERRED;
 }
 
 static bool check_one_line(const IniItem *item, GError **error)
@@ -103,10 +110,9 @@ static bool read_option(Reader *reader, const IniItem *item, GError **error)
         const Choice *earlier = choices_find(reader->choices, option->names[0]);
         if (earlier)
             return input_error_about(error, item->key, "is already set on line %u", earlier->line);
-        if (option->kind != OPTION_HOSTS && option->kind != OPTION_WORDS &&
-            !check_one_line(item, error))
-            return false;
     }
+    if (!may_span_lines(option) && !check_one_line(item, error))
+        return false;
     choices_add(reader->choices, &(Choice){option, LAYER_INI, item->key, item->value->str,
                                            (char *)reader->path, item->line});
     return true;

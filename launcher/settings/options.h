@@ -14,6 +14,9 @@ typedef enum {
     OPTION_PATH,        /* char *, relative to the gpurun.ini that gives it */
     OPTION_WORDS,       /* char **, split as a shell would */
     OPTION_LIST,        /* GPtrArray * of strings; separated by commas, and repeatable */
+    OPTION_ITEMS,       /* GPtrArray * of strings; repeatable, and each is kept whole */
+    OPTION_FORWARDED,   /* GPtrArray * of words: the option and its value, for another program */
+    OPTION_MEBIBYTES,   /* unsigned */
     OPTION_PORT_RANGE,  /* PortRange */
     OPTION_VARIABLE,    /* NAME[=VALUE], repeatable */
     OPTION_HOSTS,       /* const Choice *, read once the strongest is known */
@@ -30,6 +33,9 @@ typedef enum {
     TOPIC_COMMON,
     TOPIC_HOSTS,
     TOPIC_SSH,
+    TOPIC_CHECKS,
+    TOPIC_BENCH,
+    TOPIC_LINKS,
     TOPIC_LAUNCH,
     TOPIC_STOPPING,
     TOPIC_OUTPUT,

@@ -27,6 +27,9 @@ static Draft draft_with_defaults(void)
         .grace = DEFAULT_GRACE,
         .host_timeout = DEFAULT_HOST_TIMEOUT,
         .interfaces = g_ptr_array_new_with_free_func(g_free),
+        .skipped_checks = g_ptr_array_new_with_free_func(g_free),
+        .required_paths = g_ptr_array_new_with_free_func(g_free),
+        .benchmark_options = g_ptr_array_new_with_free_func(g_free),
         .variables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .withheld = g_ptr_array_new_with_free_func(g_free),
     };
@@ -117,6 +120,10 @@ void settings_free(Settings *settings)
     g_ptr_array_unref(settings->interfaces);
     g_free(settings->container_engine);
     g_free(settings->workdir);
+    g_ptr_array_unref(settings->skipped_checks);
+    g_ptr_array_unref(settings->required_paths);
+    g_free(settings->healthy_hosts_path);
+    g_ptr_array_unref(settings->benchmark_options);
     g_strfreev(settings->mpi_args);
     g_strfreev(settings->binding_args);
     g_hash_table_unref(settings->variables);
@@ -124,5 +131,7 @@ void settings_free(Settings *settings)
     g_free(settings->output_ranks);
     g_free(settings->output_folder);
     g_free(settings->json_path);
+    g_free(settings->html_path);
+    g_free(settings->baseline_path);
     g_free(settings);
 }

@@ -9,6 +9,7 @@ typedef enum {
     SUBCOMMAND_RUN,
     SUBCOMMAND_CHECK,
     SUBCOMMAND_BENCH,
+    SUBCOMMAND_LINKS,
     SUBCOMMAND_HOSTS,
 } Subcommand;
 
@@ -26,7 +27,7 @@ typedef struct {
 /* Strings are NULL and numbers 0 when not given, unless a default is named. */
 typedef struct {
     Subcommand subcommand;
-    bool help, version, check_build;
+    bool help, version, check_build, list_checks;
     char **command;     /* never NULL; for bench, the benchmark's options */
     GPtrArray *notices; /* lines for stderr: which gpurun.ini was used, unknown YAML keys */
 
@@ -49,6 +50,15 @@ typedef struct {
     char *container_engine; /* "docker" or "podman"; NULL: whichever has the container */
     char *workdir;
 
+    GPtrArray *skipped_checks; /* ids, or glob patterns of them */
+    bool no_check, strict, skip_bad_hosts;
+    GPtrArray *required_paths;
+    unsigned min_free_vram;   /* MiB */
+    char *healthy_hosts_path; /* --write-hostfile */
+
+    GPtrArray *benchmark_options; /* words; those that were given before the -- */
+    bool all_pairs, nccl_pairs;
+
     Controller controller;
     char **mpi_args;
     char **binding_args;
@@ -65,7 +75,7 @@ typedef struct {
     char *output_ranks;  /* see rankset.h */
     char *output_folder; /* --output-filename */
     bool timestamps;
-    char *json_path;
+    char *json_path, *html_path, *baseline_path;
     bool dry_run, verbose;
 } Settings;
 

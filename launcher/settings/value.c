@@ -36,6 +36,16 @@ static bool read_span(const char *text, unsigned min, unsigned max, unsigned *fi
            text_to_number(g_strstrip(ends[ends[1] ? 1 : 0]), *first, max, last, NULL);
 }
 
+bool value_to_mebibytes(const char *text, unsigned *mebibytes, GError **error)
+{
+    if (!g_regex_match_simple("^\\s*\\d{1,6}(\\.\\d+)?\\s*([MG](i?B)?)?\\s*$", text,
+                              G_REGEX_CASELESS | G_REGEX_RAW, 0))
+        return input_error_about(error, text, "is not a size such as 20G or 512M");
+    double number = g_ascii_strtod(text, NULL) * (strpbrk(text, "Gg") ? 1024 : 1);
+    *mebibytes = (unsigned)number + (number > (unsigned)number);
+    return true;
+}
+
 bool value_to_port_range(const char *text, PortRange *range, GError **error)
 {
     if (strchr(text, '-') && read_span(text, 1, G_MAXUINT16, &range->first, &range->last))

@@ -5,6 +5,8 @@
 
 bool value_to_bool(const char *text, bool *on, GError **error);
 bool value_to_real(const char *text, double min, double max, double *number, GError **error);
+/* "20G" or "512MiB"; a bare number is in MiB, as nvidia-smi shows them. */
+bool value_to_mebibytes(const char *text, unsigned *mebibytes, GError **error);
 bool value_to_port_range(const char *text, PortRange *range, GError **error);
 
 /* Splits as a shell would, expanding nothing. Blank text gives NULL. */

@@ -25,7 +25,9 @@ def test_links_lead_somewhere(page):
 def test_every_finding_is_listed():
     source = "".join(file.read_text() for file in CHECKOUT.glob("launcher/*/*.c"))
     used = re.findall(r'(?:SEVERITY_\w+|severity|\(c|&build),\s+"([a-z-]+\.[a-z-]+)"', source)
-    rows = re.findall(r"^\| (`.*?) \|", (CHECKOUT / "docs/findings.md").read_text(), re.M)
+    pages = [CHECKOUT / f"docs/{name}.md" for name in ("findings", "checks", "benchmark", "links")]
+    manual = "".join(page.read_text() for page in pages)
+    rows = re.findall(r"^\| (`.*?) \|", manual, re.M)
     assert set(re.findall(r"`([a-z-]+\.[a-z-]+)`", "".join(rows))) == set(used)
 
 

@@ -117,7 +117,7 @@ static void mistakes(void)
         {"help", "did you mean 'gpurun --help'?"},
         {"version", "did you mean 'gpurun --version'?"},
         {"chekc -H a", "did you mean 'gpurun check'?"},
-        {"links", "no 'gpurun links'"},
+        {"links qs2", "is not an option"},
         {"hosts myfile", "give the hosts with -H or --hostfile"},
         {"-H qs2:4 qs3:8 python", "-H qs2:4,qs3:8"},
         {"-H qs2:4, qs3:8 python", "-H qs2:4,qs3:8"},
