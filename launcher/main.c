@@ -29,6 +29,8 @@ static int obey(const Settings *settings)
         console_print(sink_stdout(), "gpurun %s\n", GPURUN_VERSION);
         return 0;
     }
+    if (settings->list_checks)
+        return command_list_checks();
     console_set_verbose(settings->verbose);
     for (unsigned i = 0; i < settings->notices->len; i++)
         console_say("%s", (char *)settings->notices->pdata[i]);

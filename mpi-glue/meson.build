@@ -1,5 +1,6 @@
 mpi_glue_library = static_library('mpi-glue',
   'argv.c',
+  'cuda.c',
   'forwarding.c',
   'http.c',
   'hydra.c',

@@ -82,8 +82,7 @@ char **program_words_to_inspect(char **command)
     return argv_finish(words);
 }
 
-/* The values of one key for one word, a line each. NULL if there are none. */
-static char *values_of(char **lines, unsigned index, const char *key)
+char *program_inspected(char **lines, unsigned index, const char *key)
 {
     g_autofree char *prefix = g_strdup_printf("%u %s ", index, key);
     GString *values = g_string_new(NULL);
@@ -120,27 +119,29 @@ static bool imports_horovod(const char *source)
 static char *python_source(char **command, char **lines, unsigned index)
 {
     if (!is_named(command[index], "python*"))
-        return values_of(lines, index, "source");
+        return program_inspected(lines, index, "source");
     PythonInput input;
     unsigned script = find_python_input(command, index, &input);
     if (!script)
         return NULL;
-    return input == RUNS_CODE ? g_strdup(command[script]) : values_of(lines, script, "source");
+    return input == RUNS_CODE ? g_strdup(command[script])
+                              : program_inspected(lines, script, "source");
 }
 
 static void judge(Program *program, char **command, char **lines, unsigned index)
 {
-    g_autofree char *needs = values_of(lines, index, "needs");
+    g_autofree char *needs = program_inspected(lines, index, "needs");
     if (family_of(needs)) {
-        *program = (Program){PROGRAM_MPI, values_of(lines, index, "program"), family_of(needs)};
+        *program =
+            (Program){PROGRAM_MPI, program_inspected(lines, index, "program"), family_of(needs)};
         return;
     }
-    g_autofree char *module = values_of(lines, index, "horovod");
+    g_autofree char *module = program_inspected(lines, index, "horovod");
     g_autofree char *source = python_source(command, lines, index);
     if (!module || !imports_horovod(source))
         return;
-    g_autofree char *links = values_of(lines, index, "links");
-    g_autofree char *gloo = values_of(lines, index, "symbol");
+    g_autofree char *links = program_inspected(lines, index, "links");
+    g_autofree char *gloo = program_inspected(lines, index, "symbol");
     /* Every Horovod has one or the other, so this one is for an MPI that we do not know. */
     if (!family_of(links) && (!gloo || any_line_matches(links, "^libmpi")))
         return;
@@ -158,7 +159,7 @@ Program *program_read(char **command, const char *inspection)
         if (is_named(command[i], wrappers) ||
             (i > 0 && word_matches(command[i], wrapper_subcommands)))
             continue;
-        g_autofree char *path = values_of(lines, i, "program");
+        g_autofree char *path = program_inspected(lines, i, "program");
         if (path) {
             judge(program, command, lines, i);
             break;

@@ -22,7 +22,11 @@ const char *program_script(char **command);
 /* The arguments for `gpurun-node inspect`. */
 char **program_words_to_inspect(char **command);
 
-/* Takes what that printed. */
+/* Of the lines that it printed, the values of one key for one word, a line each. NULL if there are
+ * none. */
+char *program_inspected(char **lines, unsigned index, const char *key);
+
+/* Takes what it printed. */
 Program *program_read(char **command, const char *inspection);
 
 void program_free(Program *program);

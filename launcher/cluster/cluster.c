@@ -8,6 +8,7 @@
 
 enum {
     PROGRESS_MILLISECONDS = 500,
+    HANGING_SECONDS = 2,
 };
 
 static void free_member(void *data)
@@ -16,6 +17,7 @@ static void free_member(void *data)
     g_ptr_array_unref(member->rank_nodes);
     g_ptr_array_unref(member->findings);
     facts_free(member->facts);
+    health_free(member->health);
     g_free(member->address);
     g_free(member->interfaces);
     g_free(member);
@@ -25,7 +27,8 @@ bool cluster_needs_every_host(const Settings *settings)
 {
     /* mpirun's own options may map ranks anywhere. */
     return !settings->rank_count || settings->subcommand == SUBCOMMAND_CHECK ||
-           settings->check_build || settings->mpi_args || settings->binding_args;
+           settings->check_build || settings->healthy_hosts_path || settings->mpi_args ||
+           settings->binding_args;
 }
 
 static unsigned count_needed_hosts(const Settings *settings)
@@ -44,7 +47,8 @@ Cluster *cluster_new(const Settings *settings)
     *cluster = (Cluster){
         settings,
         {g_get_environ(), settings->withheld, settings->variables, settings->no_torch_env},
-        g_ptr_array_new_with_free_func(free_member)};
+        g_ptr_array_new_with_free_func(free_member),
+        .packet_trials = g_array_new(FALSE, FALSE, sizeof(PacketTrial))};
     for (unsigned i = 0, count = count_needed_hosts(settings); i < count; i++) {
         const Host *host = settings->hosts->pdata[i];
         Member *member = g_new(Member, 1);
@@ -60,6 +64,21 @@ Cluster *cluster_new(const Settings *settings)
 Member *cluster_member(const Cluster *cluster, unsigned index)
 {
     return cluster->members->pdata[index];
+}
+
+unsigned cluster_slots_of(const Cluster *cluster, const Host *host)
+{
+    for (unsigned i = 0; cluster && i < cluster->members->len; i++) {
+        const Member *member = cluster_member(cluster, i);
+        if (member->connection.host == host && member->facts)
+            return member->facts->slots;
+    }
+    return host->slots;
+}
+
+const char *member_place(const Member *member)
+{
+    return member->connection.venue == VENUE_CONTAINER ? " in the container" : "";
 }
 
 static bool reach(Member *member)
@@ -95,7 +114,26 @@ static void survey_member(void *data)
                      &member->stage, member->findings};
     if (reach(member))
         facts_gather(&survey);
+    if (survey.facts) {
+        member->exam = exam_start(&survey, member->cluster->looks);
+        if (!facts_complete(&survey)) {
+            exam_free(g_steal_pointer(&member->exam));
+            facts_free(g_steal_pointer(&survey.facts));
+        }
+    }
     member->facts = survey.facts;
+    member->stage = NULL;
+}
+
+static void examine_member(void *data)
+{
+    Member *member = data;
+    if (!member->exam)
+        return;
+    member->exam->first_facts = cluster_member(member->cluster, 0)->facts;
+    member->exam->interfaces = member->interfaces;
+    member->health = exam_finish(member->exam);
+    exam_free(g_steal_pointer(&member->exam));
     member->stage = NULL;
 }
 
@@ -132,20 +170,37 @@ static void collect_findings(const Cluster *cluster, GPtrArray *findings)
         findings_move(findings, cluster_member(cluster, i)->findings);
 }
 
-void cluster_survey(Cluster *cluster, GPtrArray *findings)
+static void wait_for_each(Cluster *cluster, TaskFunction *work, GPtrArray *findings)
 {
     guint progress = g_timeout_add(PROGRESS_MILLISECONDS, show_progress, cluster);
-    tasks_for_each(cluster->members, survey_member);
+    tasks_for_each(cluster->members, work);
     g_source_remove(progress);
     console_progress(NULL);
     collect_findings(cluster, findings);
+}
+
+void cluster_survey(Cluster *cluster, Looks looks, GPtrArray *findings)
+{
+    cluster->looks = looks;
+    wait_for_each(cluster, survey_member, findings);
+}
+
+void cluster_examine(Cluster *cluster, GPtrArray *findings)
+{
+    wait_for_each(cluster, examine_member, findings);
 }
 
 static void close_member(void *data)
 {
     Member *member = data;
     member->stage = "cleaning up";
-    if (!connection_close(&member->connection, member->cluster->closing)) {
+    /* A process that hangs in the kernel cannot be ended, and has cost its deadline already. */
+    bool hangs =
+        member->connection.job_node && (!member->facts || !(member->health || member->exam));
+    exam_free(g_steal_pointer(&member->exam));
+    Deadline deadline =
+        MIN(member->cluster->closing, hangs ? deadline_after(HANGING_SECONDS) : DEADLINE_NEVER);
+    if (!connection_close(&member->connection, deadline) && !hangs) {
         Finding *finding =
             findings_add(member->findings, SEVERITY_WARNING, "host.cleanup", member->name,
                          "did not confirm that the job's processes have ended");
@@ -168,5 +223,6 @@ void cluster_free(Cluster *cluster)
     g_ptr_array_unref(cluster->members);
     g_strfreev(cluster->forwarding.launcher);
     g_free(cluster->subnets);
+    g_array_unref(cluster->packet_trials);
     g_free(cluster);
 }

@@ -1,4 +1,4 @@
-needs = [facts_dep]
+needs = [health_dep]
 
 cluster_dep = declare_dependency(
   link_with: static_library('cluster',

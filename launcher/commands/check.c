@@ -1,6 +1,7 @@
 /* gpurun check */
 #include "hostfile/groups.h"
 #include "hostfile/hostset.h"
+#include "launcher/checks/checks.h"
 #include "launcher/commands/commands.h"
 #include "launcher/commands/visit.h"
 #include "launcher/connect/sshd.h"
@@ -12,7 +13,7 @@ static const char *state_of(const Member *member, const GPtrArray *findings)
     Severity worst = SEVERITY_NOTE;
     for (unsigned i = 0; i < findings->len; i++) {
         const Finding *finding = findings->pdata[i];
-        if (g_ptr_array_find_with_equal_func(finding->hosts, member->name, g_str_equal, NULL))
+        if (finding_blames(finding, member->name))
             worst = MIN(worst, finding->severity);
     }
     return worst == SEVERITY_NOTE ? "ok" : severity_name(worst);
@@ -28,24 +29,45 @@ static char *way_in(const Connection *connection)
     return g_strdup(connection->login ? "the host" : "this machine");
 }
 
-static char *describe_member(const Member *member, const GPtrArray *findings)
+static unsigned count_gpus(const Member *member)
 {
+    return member->health ? member->health->gpus->len : 0;
+}
+
+static char *describe_gpus(const Member *member)
+{
+    if (count_gpus(member) == 0)
+        return g_strdup("-\t-\t");
+    const Gpu *gpu = member->health->gpus->pdata[0];
+    const char *driver = gpu_text(gpu, GPU_DRIVER);
+    return g_strdup_printf("%u x %s\t%s\t", count_gpus(member), gpu->fields[GPU_MODEL],
+                           driver ? driver : "-");
+}
+
+static char *describe_member(const Member *member, const GPtrArray *findings, bool shows_gpus)
+{
+    g_autofree char *gpus = shows_gpus ? describe_gpus(member) : g_strdup("");
     if (!member->facts)
-        return g_strdup_printf("%s\t-\t-\t-", state_of(member, findings));
+        return g_strdup_printf("%s\t-\t%s-\t-", state_of(member, findings), gpus);
     g_autofree char *way = way_in(&member->connection);
-    return g_strdup_printf("%s\t%u\t%s\t%s", state_of(member, findings), member->facts->slots,
-                           member->interfaces ? member->interfaces : "-", way);
+    return g_strdup_printf("%s\t%u\t%s%s\t%s", state_of(member, findings), member->facts->slots,
+                           gpus, member->interfaces ? member->interfaces : "-", way);
 }
 
 static char *describe_hosts(const Visit *visit)
 {
+    bool shows_gpus = false;
+    for (unsigned i = 0; i < visit->cluster->members->len; i++)
+        shows_gpus |= count_gpus(cluster_member(visit->cluster, i)) > 0;
     g_autoptr(HostGroups) groups = host_groups_new();
     for (unsigned i = 0; i < visit->cluster->members->len; i++) {
         const Member *member = cluster_member(visit->cluster, i);
-        g_autofree char *row = describe_member(member, visit->findings);
+        g_autofree char *row = describe_member(member, visit->findings, shows_gpus);
         host_groups_add(groups, row, member->name);
     }
-    g_autoptr(GString) rows = g_string_new("HOSTS\tSTATE\tSLOTS\tINTERFACE\tRANKS RUN IN");
+    g_autoptr(GString) rows = g_string_new(NULL);
+    g_string_printf(rows, "HOSTS\tSTATE\tSLOTS\t%sINTERFACE\tRANKS RUN IN",
+                    shows_gpus ? "GPUS\tDRIVER\t" : "");
     for (unsigned i = 0; i < groups->len; i++) {
         const HostGroup *group = groups->pdata[i];
         g_autofree char *hosts = hostset_fold(group->hosts);
@@ -56,7 +78,10 @@ static char *describe_hosts(const Visit *visit)
 
 static void report(Visit *visit, const char *table)
 {
-    Sink *sink = g_strcmp0(visit->settings->json_path, "-") == 0 ? sink_stderr() : sink_stdout();
+    const Settings *settings = visit->settings;
+    bool is_stdout_taken = g_strcmp0(settings->json_path, "-") == 0 ||
+                           g_strcmp0(settings->healthy_hosts_path, "-") == 0;
+    Sink *sink = is_stdout_taken ? sink_stderr() : sink_stdout();
     console_print(sink, "%s\n", table);
     bool has_findings = visit->findings->len > 0;
     visit_show_findings(visit, sink);
@@ -77,4 +102,11 @@ int command_check(const Settings *settings)
             report(&visit, table);
     }
     return visit_end(&visit, visit.plan ? 0 : STATUS_ERROR_FOUND, error);
+}
+
+int command_list_checks(void)
+{
+    g_autofree char *rows = checks_list(), *table = table_align(rows);
+    console_print(sink_stdout(), "%s", table);
+    return 0;
 }

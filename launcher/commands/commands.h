@@ -11,5 +11,6 @@ enum {
 /* Also for bench. */
 int command_run(const Settings *settings);
 int command_check(const Settings *settings);
+int command_list_checks(void);
 int command_check_build(const Settings *settings);
 int command_hosts(const Settings *settings);

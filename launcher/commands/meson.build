@@ -1,4 +1,4 @@
-needs = [launch_dep, network_dep]
+needs = [checks_dep, launch_dep, network_dep]
 
 commands_dep = declare_dependency(
   link_with: static_library('commands',
@@ -7,6 +7,7 @@ commands_dep = declare_dependency(
     'hosts.c',
     'interruption.c',
     'run.c',
+    'triage.c',
     'visit.c',
     dependencies: needs),
   dependencies: needs)

@@ -1,8 +1,10 @@
 #include "launcher/commands/visit.h"
 
 #include "hostfile/text.h"
+#include "launcher/checks/checks.h"
 #include "launcher/commands/commands.h"
 #include "launcher/commands/interruption.h"
+#include "launcher/commands/triage.h"
 #include "launcher/link/shipment.h"
 #include "launcher/network/network.h"
 #include "launcher/output/console.h"
@@ -35,7 +37,8 @@ bool visit_begin(Visit *visit, const Settings *settings, GError **error)
 {
     *visit = (Visit){settings, -1, .findings = findings_new(), .shown = findings_new(),
                      .measured = json_object()};
-    if (!has_shipment(SHIPMENT_NODE, "it must be installed beside gpurun", error) ||
+    if (!checks_validate(settings, error) || !triage_check_hostfile(settings, error) ||
+        !has_shipment(SHIPMENT_NODE, "it must be installed beside gpurun", error) ||
         (settings->subcommand == SUBCOMMAND_BENCH &&
          !has_shipment(SHIPMENT_ALLREDUCE, "build gpurun again with MPI's headers installed",
                        error)))
@@ -58,25 +61,102 @@ static void forget_cluster(Visit *visit)
     interruption_watch(NULL);
     plan_free(g_steal_pointer(&visit->plan));
     g_clear_pointer(&visit->cluster, cluster_free);
+    g_clear_pointer(&visit->narrowed.hosts, g_ptr_array_unref);
+}
+
+static void survey(Visit *visit, GPtrArray *hosts, Looks looks)
+{
+    forget_cluster(visit);
+    visit->narrowed = *visit->settings;
+    visit->narrowed.hosts = g_ptr_array_ref(hosts);
+    visit->narrowed.may_have_fewer = hosts != visit->settings->hosts;
+    visit->cluster = cluster_new(&visit->narrowed);
+    interruption_watch(visit->cluster);
+    gint64 start = g_get_monotonic_time();
+    cluster_survey(visit->cluster, looks, visit->findings);
+    console_trace("reaching and checking the hosts took %.3f s", seconds_since(start));
 }
 
 void visit_survey(Visit *visit)
 {
-    forget_cluster(visit);
-    visit->cluster = cluster_new(visit->settings);
-    interruption_watch(visit->cluster);
-    gint64 start = g_get_monotonic_time();
-    cluster_survey(visit->cluster, visit->findings);
-    console_trace("reaching and checking the hosts took %.3f s", seconds_since(start));
+    survey(visit, visit->settings->hosts, 0);
 }
 
-bool visit_arrive(Visit *visit, GError **error)
+static Lineup *check_hosts(Visit *visit, GPtrArray *hosts, GError **error)
 {
-    visit_survey(visit);
+    survey(visit, hosts, checks_looks(visit->settings));
     gint64 start = g_get_monotonic_time();
     network_choose(visit->cluster, visit->findings);
     console_trace("choosing the network took %.3f s", seconds_since(start));
-    visit->plan = plan_make(visit->cluster, visit->findings, error);
+    start = g_get_monotonic_time();
+    cluster_examine(visit->cluster, visit->findings);
+    Lineup *lineup = lineup_make(visit->cluster, visit->findings, error);
+    if (lineup)
+        checks_run(lineup, visit->findings);
+    console_trace("the other checks took %.3f s more", seconds_since(start));
+    return lineup;
+}
+
+/* NULL unless leaving out some hosts, and not all, may help. */
+static GPtrArray *hosts_to_try_next(const Visit *visit)
+{
+    const Settings *settings = &visit->narrowed;
+    if (!settings->skip_bad_hosts || settings->subcommand == SUBCOMMAND_CHECK)
+        return NULL;
+    g_autoptr(GPtrArray) healthy = triage_healthy_hosts(settings, visit->findings);
+    return healthy->len > 0 && healthy->len < settings->hosts->len ? g_steal_pointer(&healthy)
+                                                                   : NULL;
+}
+
+/* What was found of the hosts that stay will be found again, except for a first login. */
+static void set_findings_aside(Visit *visit, const GPtrArray *staying, GPtrArray *aside)
+{
+    while (visit->findings->len > 0) {
+        g_autoptr(Finding) finding = g_ptr_array_steal_index(visit->findings, 0);
+        bool will_return = !g_str_has_prefix(finding->check, "ssh.");
+        bool blames_one = finding->hosts->len == 0;
+        for (unsigned i = 0; i < staying->len; i++)
+            blames_one |= finding_blames(finding, ((const Host *)staying->pdata[i])->name);
+        if (!will_return || !blames_one)
+            findings_take(aside, g_steal_pointer(&finding));
+    }
+}
+
+static void note_skipped_hosts(Visit *visit, unsigned ranks_before)
+{
+    const GPtrArray *given = visit->settings->hosts;
+    unsigned ranks = visit->plan->job.rank_count;
+    g_autofree char *change = ranks == ranks_before ? g_strdup(", as before")
+                              : ranks_before ? g_strdup_printf(" in place of %u", ranks_before)
+                                             : g_strdup(", which is fewer than with every host");
+    for (unsigned i = 0; i < given->len; i++) {
+        const Host *host = given->pdata[i];
+        if (!g_ptr_array_find(visit->narrowed.hosts, host, NULL))
+            findings_add(visit->findings, SEVERITY_NOTE, "host.skipped", host->name,
+                         "was left out; the job has %u rank%s%s", ranks, ranks == 1 ? "" : "s",
+                         change);
+    }
+}
+
+/* Who is first, and which network is best, may change with the hosts, so all is done anew. */
+bool visit_arrive(Visit *visit, GError **error)
+{
+    g_autoptr(GPtrArray) aside = findings_new();
+    g_autoptr(Lineup) lineup = check_hosts(visit, visit->settings->hosts, error);
+    unsigned ranks_before = lineup ? lineup->rank_count : 0;
+    for (GPtrArray *hosts; lineup && (hosts = hosts_to_try_next(visit)); g_ptr_array_unref(hosts)) {
+        set_findings_aside(visit, hosts, aside);
+        cluster_close(visit->cluster, LEAVING_SECONDS, aside);
+        lineup_free(lineup);
+        lineup = check_hosts(visit, hosts, error);
+    }
+    if (lineup && !triage_stops_job(visit->settings, visit->findings))
+        visit->plan = plan_make(lineup, error);
+    findings_move(visit->findings, aside);
+    if (visit->plan)
+        note_skipped_hosts(visit, ranks_before);
+    if (!*error && !triage_write_hostfile(visit->settings, visit->cluster, visit->findings, error))
+        plan_free(g_steal_pointer(&visit->plan));
     return !*error;
 }
 
@@ -100,10 +180,7 @@ static void write_json(Visit *visit, bool ok)
     g_autoptr(GArray) hosts = g_array_new(FALSE, FALSE, sizeof(ReportedHost));
     for (unsigned i = 0; i < given->len; i++) {
         const Host *host = given->pdata[i];
-        const Facts *facts = visit->cluster && i < visit->cluster->members->len
-                                 ? cluster_member(visit->cluster, i)->facts
-                                 : NULL;
-        ReportedHost reported = {host->name, facts ? facts->slots : host->slots};
+        ReportedHost reported = {host->name, cluster_slots_of(visit->cluster, host)};
         g_array_append_val(hosts, reported);
     }
     findings_merge(visit->shown);

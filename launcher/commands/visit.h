@@ -7,7 +7,8 @@
 
 typedef struct {
     const Settings *settings;
-    int json_file; /* -1 unless --json names a file */
+    int json_file;     /* -1 unless --json names a file */
+    Settings narrowed; /* a shallow copy for the cluster, less the hosts that were left out */
     Cluster *cluster;
     Plan *plan;          /* NULL after an error */
     GPtrArray *findings; /* not shown yet */

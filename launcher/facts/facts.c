@@ -1,10 +1,10 @@
 #include "launcher/facts/survey.h"
 
-bool survey_wait(Survey *survey, Stream *look, const char *stage)
+bool survey_wait_until(Survey *survey, Stream *look, const char *stage, Deadline deadline)
 {
     const Connection *connection = survey->connection;
     *survey->stage = stage;
-    if (stream_wait_end(look, deadline_after(connection->settings->start_timeout)))
+    if (stream_wait_end(look, deadline))
         return true;
     g_autofree char *trouble = stream_trouble(look);
     Finding *finding =
@@ -15,6 +15,12 @@ bool survey_wait(Survey *survey, Stream *look, const char *stage)
         finding_advise(finding, "look on " FINDING_HOST " for a dead mount or a hung driver: "
                                 "`ps -eo stat,wchan,cmd | grep ^D` and `dmesg` show them");
     return false;
+}
+
+bool survey_wait(Survey *survey, Stream *look, const char *stage)
+{
+    return survey_wait_until(survey, look, stage,
+                             deadline_after(survey->connection->settings->start_timeout));
 }
 
 static Stream *ask_mpi_version(const Survey *survey)
@@ -46,10 +52,7 @@ static bool gather(Survey *survey)
     g_autoptr(Stream) interfaces = remote_applet(connection->job_node, "interfaces", NULL);
     facts->environment = variables_forward(survey->forwarding, connection->venue,
                                            connection_home(connection)->environment);
-    if (!survey_workdir(survey) || !survey_command(survey) || !survey_programs(survey))
-        return false;
-    g_autoptr(Stream) version = ask_mpi_version(survey);
-    if (!survey_slots(survey) || !read_mpi_version(survey, version) ||
+    if (!survey_workdir(survey) || !survey_command(survey) || !survey_programs(survey) ||
         !survey_wait(survey, interfaces, "listing its interfaces"))
         return false;
     facts->interfaces = interfaces_read(interfaces->output->str);
@@ -63,6 +66,12 @@ void facts_gather(Survey *survey)
         facts_free(g_steal_pointer(&survey->facts));
 }
 
+bool facts_complete(Survey *survey)
+{
+    g_autoptr(Stream) version = ask_mpi_version(survey);
+    return survey_slots(survey) && read_mpi_version(survey, version);
+}
+
 void facts_free(Facts *facts)
 {
     if (!facts)
@@ -73,6 +82,12 @@ void facts_free(Facts *facts)
     g_strfreev(facts->command);
     program_free(facts->program);
     g_clear_pointer(&facts->tools, g_hash_table_unref);
+    g_free(facts->missing_folder);
+    g_free(facts->binary);
+    g_free(facts->loader);
+    g_free(facts->python);
+    g_free(facts->script_digest);
+    g_free(facts->mpi_digest);
     g_free(facts->mpi_version);
     g_free(facts);
 }

@@ -12,10 +12,19 @@ typedef struct {
     char **environment; /* the job's, before any rank's own variables */
     char **command;     /* empty if there is none */
     Program *program;
-    bool has_program;  /* the command's first word can be run */
-    bool lacks_script; /* see program_script() */
+    bool has_program;     /* the command's first word can be run */
+    bool lacks_script;    /* see program_script() */
+    char *missing_folder; /* where the ranks were meant to start, if they cannot; else NULL */
+
+    /* Each is NULL if the command has none. */
+    char *binary, *loader; /* the first word's real path if it is compiled, and what loads it */
+    char *python;
+    const char *script; /* one of the command's words */
+    char *script_digest;
+    gint64 script_time; /* of its last change */
 
     GHashTable *tools; /* of mpirun, the MPIs' daemons and nvidia-smi: name to path, if on PATH */
+    char *mpi_digest;  /* of mpirun and the daemons */
     char *mpi_version; /* what mpirun says of itself; the first host only, else NULL */
 
     unsigned gpu_count; /* 0 if it has none, or was not asked */
@@ -32,8 +41,11 @@ typedef struct {
     Facts *facts;
 } Survey;
 
-/* Sets survey->facts, unless an error was added to the findings. */
+/* Sets survey->facts, all but what takes a slow program to learn, unless an error was added to the
+ * findings. */
 void facts_gather(Survey *survey);
+/* Adds the MPI's version and the slots. False if an error was added. */
+bool facts_complete(Survey *survey);
 void facts_free(Facts *facts);
 
 const char *facts_tool(const Facts *facts, const char *name);

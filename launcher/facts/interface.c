@@ -25,6 +25,7 @@ static bool read_line(const char *line, Interface *interface)
         MAC,
         MEGABITS,
         KIND,
+        MTU,
         FIELD_COUNT
     };
     g_auto(GStrv) fields = g_strsplit(line, " ", FIELD_COUNT);
@@ -37,6 +38,7 @@ static bool read_line(const char *line, Interface *interface)
         .address = ntohl(address.s_addr),
         .prefix = number_up_to(fields[PREFIX], 32),
         .megabits = number_up_to(fields[MEGABITS], G_MAXINT),
+        .mtu = number_up_to(fields[MTU], G_MAXINT),
         .is_up = (flags & IFF_UP) && (flags & IFF_RUNNING),
         .is_loopback = flags & IFF_LOOPBACK,
         .is_tunnel = flags & IFF_POINTOPOINT,
@@ -65,6 +67,17 @@ GArray *interfaces_read(const char *listing)
             g_array_append_val(interfaces, interface);
     }
     return interfaces;
+}
+
+bool interfaces_are_the_same(const GArray *a, const GArray *b)
+{
+    bool same = a->len == b->len;
+    for (unsigned i = 0; same && i < a->len; i++) {
+        const Interface *left = &g_array_index(a, Interface, i),
+                        *right = &g_array_index(b, Interface, i);
+        same = left->address == right->address && g_str_equal(left->mac, right->mac);
+    }
+    return same;
 }
 
 guint32 interface_mask(const Interface *interface)

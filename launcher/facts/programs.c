@@ -4,15 +4,65 @@
 
 #include <string.h>
 
+/* All but the last belong to an MPI. */
 static const char *const tools[] = {"mpirun",          "orted",      "prted",
                                     "hydra_pmi_proxy", "nvidia-smi", NULL};
 
-static char *found(const char *inspection, unsigned index, const char *what)
+static void replace(char **field, char *text)
 {
-    g_autofree char *lines = g_strconcat("\n", inspection, NULL);
-    g_autofree char *key = g_strdup_printf("\n%u %s ", index, what);
-    const char *line = strstr(lines, key);
-    return line ? g_strndup(line + strlen(key), strcspn(line + strlen(key), "\n")) : NULL;
+    g_free(*field);
+    *field = text;
+}
+
+static void read_tools(Facts *facts, char **lines, unsigned index)
+{
+    g_clear_pointer(&facts->tools, g_hash_table_unref);
+    facts->tools = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    GString *digests = g_string_new(NULL);
+    for (const char *const *tool = tools; *tool; tool++, index++) {
+        char *path = program_inspected(lines, index, "program");
+        g_autofree char *digest = program_inspected(lines, index, "digest");
+        if (path)
+            g_hash_table_insert(facts->tools, (char *)*tool, path);
+        if (digest && tool[1])
+            g_string_append_len(digests, digest, (gssize)strcspn(digest, " "));
+    }
+    replace(&facts->mpi_digest, g_string_free(digests, FALSE));
+}
+
+/* The word after a Python or a shell, if that names a script. */
+static const char *named_script(char **command)
+{
+    bool is_shell = command[0] && word_matches(command[0], "sh bash */sh */bash");
+    return is_shell && command[1] && word_matches(command[1], "*.sh") ? command[1]
+                                                                      : program_script(command);
+}
+
+static void read_script(Facts *facts, char **lines, unsigned index)
+{
+    g_autofree char *digest = program_inspected(lines, index, "digest");
+    const char *time = digest ? strchr(digest, ' ') : NULL;
+    replace(&facts->script_digest, time ? g_strndup(digest, time - digest) : NULL);
+    facts->script_time = time ? g_ascii_strtoll(time, NULL, 10) : 0;
+}
+
+/* The first word is at the index, and the script that it names after it. */
+static void read_command(Facts *facts, char **lines, unsigned index)
+{
+    g_autofree char *program = program_inspected(lines, index, "program");
+    g_autofree char *readable = program_inspected(lines, index + 1, "readable");
+    facts->has_program = program;
+    facts->lacks_script = program_script(facts->command) && !readable;
+    replace(&facts->binary, program_inspected(lines, index, "binary"));
+    replace(&facts->loader, facts->binary ? program_inspected(lines, index, "loader") : NULL);
+    replace(&facts->python, program_inspected(lines, index, "python"));
+    facts->script = named_script(facts->command);
+    if (facts->script) {
+        read_script(facts, lines, index + 1);
+    } else if (program && !facts->binary && facts->command[0] && strchr(facts->command[0], '/')) {
+        facts->script = facts->command[0];
+        read_script(facts, lines, index);
+    }
 }
 
 static bool inspect(Survey *survey, char **environment)
@@ -23,8 +73,7 @@ static bool inspect(Survey *survey, char **environment)
     argv_add(argv, "gpurun-node", "inspect", NULL);
     argv_add_all(argv, words);
     argv_add_all(argv, (char **)tools);
-    const char *script = program_script(facts->command);
-    argv_add(argv, facts->command[0], script, NULL);
+    argv_add(argv, facts->command[0], named_script(facts->command), NULL);
     g_ptr_array_add(argv, NULL);
     g_autoptr(Stream) look =
         remote_collect(survey->connection->job_node,
@@ -32,18 +81,9 @@ static bool inspect(Survey *survey, char **environment)
     if (!survey_wait(survey, look, "looking for the job's programs"))
         return false;
 
-    unsigned index = g_strv_length(words);
-    g_clear_pointer(&facts->tools, g_hash_table_unref);
-    facts->tools = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-    for (const char *const *tool = tools; *tool; tool++) {
-        char *path = found(look->output->str, index++, "program");
-        if (path)
-            g_hash_table_insert(facts->tools, (char *)*tool, path);
-    }
-    g_autofree char *program = found(look->output->str, index, "program");
-    facts->has_program = program;
-    g_autofree char *readable = found(look->output->str, index + 1, "readable");
-    facts->lacks_script = script && !readable;
+    g_auto(GStrv) lines = g_strsplit(look->output->str, "\n", -1);
+    read_tools(facts, lines, g_strv_length(words));
+    read_command(facts, lines, g_strv_length(words) + g_strv_length((char **)tools));
     program_free(facts->program);
     facts->program = program_read(facts->command, look->output->str);
     return true;

@@ -29,15 +29,6 @@ static bool count_gpus(Survey *survey)
     if (!survey_wait(survey, listing, "running nvidia-smi"))
         return false;
     facts->gpu_count = count_listed(listing->output->str);
-    if (stream_status(listing) != 0 && !strstr(listing->output->str, "No devices")) {
-        g_autofree char *trouble = stream_trouble(listing);
-        Finding *finding = findings_add(
-            survey->findings, SEVERITY_WARNING, "gpu.driver", survey->connection->host->name,
-            "has an nvidia-smi that fails, so the GPUs could not all be counted");
-        finding_explain(finding, "%s", trouble);
-        finding_advise(finding, "mend the driver on " FINDING_HOST
-                                ", or give the slots: " FINDING_HOST ":8");
-    }
     return true;
 }
 

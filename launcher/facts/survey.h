@@ -6,6 +6,7 @@
 
 /* Waits for a look at the host, named as in "... while gpurun was STAGE". */
 bool survey_wait(Survey *survey, Stream *look, const char *stage);
+bool survey_wait_until(Survey *survey, Stream *look, const char *stage, Deadline deadline);
 
 bool survey_workdir(Survey *survey);
 /* For bench, this copies the benchmark to the host. */

@@ -79,19 +79,10 @@ static void propose_around(GPtrArray *candidates, const Interface *model, const 
     }
 }
 
-static bool is_same_machine(const NetworkHost *a, const NetworkHost *b)
-{
-    bool same = a->interfaces->len == b->interfaces->len;
-    for (unsigned i = 0; same && i < a->interfaces->len; i++)
-        same = interface_at(a, i)->address == interface_at(b, i)->address &&
-               g_str_equal(interface_at(a, i)->mac, interface_at(b, i)->mac);
-    return same;
-}
-
 static bool are_one_machine(const NetworkHost *hosts, unsigned count)
 {
     for (unsigned i = 1; i < count; i++) {
-        if (!is_same_machine(&hosts[0], &hosts[i]))
+        if (!interfaces_are_the_same(hosts[0].interfaces, hosts[i].interfaces))
             return false;
     }
     return true;

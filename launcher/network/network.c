@@ -12,6 +12,7 @@
 
 enum {
     MAX_TRIALS = 16,
+    MAX_PEERS_AT_ONCE = 64,
 };
 
 typedef struct {
@@ -40,7 +41,7 @@ static void start_trials(Search *search, unsigned count)
     while (search->trials->len < MIN(count, search->candidates->len))
         g_ptr_array_add(search->trials,
                         trial_start(search->members, search->candidates->pdata[search->trials->len],
-                                    &search->change));
+                                    probes_for_a_launch(search->members->len), &search->change));
 }
 
 static bool find_trial(const Search *search, TrialState state, unsigned *index)
@@ -84,21 +85,51 @@ static unsigned count_passed(const Trial *trial)
     return passed;
 }
 
-static void explain_failure(const Search *search, GPtrArray *findings)
+static unsigned find_closest(const Search *search)
 {
     unsigned closest = 0;
     for (unsigned i = 1; i < search->trials->len; i++) {
         if (count_passed(search->trials->pdata[i]) > count_passed(search->trials->pdata[closest]))
             closest = i;
     }
-    Trial *trial = search->trials->pdata[closest];
+    return closest;
+}
+
+static void explain_failure(const Search *search, Trial *trial, const Candidate *candidate,
+                            GPtrArray *findings)
+{
     unsigned before = findings->len;
     trial_report_listeners(trial, findings);
     if (findings->len > before)
         return;
     trial_try_ssh_port(trial);
-    blame_hosts(trial_probes(trial), search->candidates->pdata[closest], search->hosts,
-                SEVERITY_ERROR, findings);
+    blame_hosts(trial_probes(trial), candidate, search->hosts, SEVERITY_ERROR, findings);
+}
+
+static void try_all_pairs(Search *search, const Candidate *candidate, GPtrArray *findings)
+{
+    unsigned count = search->members->len;
+    for (unsigned nearest = 1; nearest < count; nearest += MAX_PEERS_AT_ONCE) {
+        GArray *probes = probes_at_distances(count, nearest, nearest + MAX_PEERS_AT_ONCE - 1);
+        Trial *trial = trial_start(search->members, candidate, probes, &search->change);
+        trial_wait(trial, GIVE_UP_SECONDS);
+        if (trial_state(trial) != TRIAL_PASSED)
+            explain_failure(search, trial, candidate, findings);
+        trial_free(trial);
+    }
+}
+
+static void try_full_size(Cluster *cluster, const Search *search, Trial *trial)
+{
+    trial_try_full_size(trial, GIVE_UP_SECONDS);
+    const GArray *probes = trial_probes(trial);
+    for (unsigned i = 0; i < probes->len; i++) {
+        const Probe *probe = &g_array_index(probes, Probe, i);
+        const Member *from = search->members->pdata[probe->from],
+                     *to = search->members->pdata[probe->to];
+        PacketTrial result = {from->index, to->index, probe->full_size_passes};
+        g_array_append_val(cluster->packet_trials, result);
+    }
 }
 
 /* A network that no probe crossed was never one, but a fast one with a few gaps is broken. */
@@ -164,22 +195,38 @@ static void adopt(Cluster *cluster, const Search *search, const Candidate *candi
     cluster->subnets = candidate_subnets(candidate);
     for (unsigned i = 0; i < search->members->len; i++) {
         Member *member = search->members->pdata[i];
-        member->address = interface_address(candidate->interfaces->pdata[i]);
-        member->interfaces = list_names(&search->hosts[i], candidate->interfaces->pdata[i]);
+        member->interface = candidate->interfaces->pdata[i];
+        member->address = interface_address(member->interface);
+        member->interfaces = list_names(&search->hosts[i], member->interface);
         connection_keep_up(&member->connection);
     }
+}
+
+static void look_closer(Cluster *cluster, Search *search, unsigned chosen, GPtrArray *findings)
+{
+    const Settings *settings = cluster->settings;
+    const Candidate *candidate = search->candidates->pdata[chosen];
+    warn_of_faster(search, chosen, findings);
+    note_differing_names(search, candidate, findings);
+    if (!settings_skip_check(settings, "net.packets"))
+        try_full_size(cluster, search, search->trials->pdata[chosen]);
+    /* Among three hosts, a launch's probes are every pair. */
+    if (settings->subcommand == SUBCOMMAND_CHECK && search->members->len > 3 &&
+        !settings_skip_check(settings, "net.reach"))
+        try_all_pairs(search, candidate, findings);
 }
 
 static void search_among(Cluster *cluster, Search *search, GPtrArray *findings)
 {
     unsigned chosen = 0;
     if (search->members->len > 1) {
-        if (!find_working(search, &chosen)) {
-            explain_failure(search, findings);
-            return;
+        if (find_working(search, &chosen)) {
+            look_closer(cluster, search, chosen, findings);
+        } else {
+            chosen = find_closest(search);
+            explain_failure(search, search->trials->pdata[chosen],
+                            search->candidates->pdata[chosen], findings);
         }
-        warn_of_faster(search, chosen, findings);
-        note_differing_names(search, search->candidates->pdata[chosen], findings);
         trial_leave_lifelines(search->trials->pdata[chosen]);
     } else if (cluster->members->len > 1) {
         /* The others could not be reached, so there is nobody to choose with. */

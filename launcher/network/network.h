@@ -3,6 +3,7 @@
 
 #include "launcher/cluster/cluster.h"
 
-/* Sets cluster->subnets, and the address and interfaces of each member that has facts, unless an
- * error was added to the findings. */
+/* Sets cluster->subnets, and the address and interfaces of each member that has facts. If no
+ * network works, an error is added to the findings, and the one that came closest is set, if any.
+ */
 void network_choose(Cluster *cluster, GPtrArray *findings);

@@ -8,12 +8,15 @@ enum {
     TOKEN_LENGTH = 24, /* the trial's secret, then the probe's index */
     SECRET_LENGTH = 16,
     MAX_ARRIVALS_A_PROBE = 4,
+    HEADER_BYTES = 52, /* of IP and TCP, with timestamps */
+    MAX_PACKET_BYTES = 16 << 10,
 };
 
 typedef struct {
     Trial *trial;
     Member *member;
     char *address;
+    unsigned mtu;
     Stream *listener;
     GPtrArray *inbound; /* Path */
 } Station;
@@ -23,11 +26,13 @@ typedef struct {
     unsigned index;
     Stream *outgoing, *incoming;
     bool is_settled;
+    size_t padding; /* sent after the token */
 } Path;
 
 typedef struct {
     Station *station;
     Stream *stream;
+    Path *path; /* once its token has come */
 } Arrival;
 
 struct Trial {
@@ -37,7 +42,7 @@ struct Trial {
     Path *paths;
     GPtrArray *arrivals;
     char *secret;
-    unsigned passed, failed;
+    unsigned passed, failed, padded;
     GCond *change;
 };
 
@@ -65,20 +70,39 @@ static void on_outgoing(void *owner)
         settle(path, false, path->outgoing->failure);
 }
 
+static bool is_drained(const Path *path)
+{
+    return path->incoming->output->len == TOKEN_LENGTH + path->padding;
+}
+
+static void see_padding(const Path *path)
+{
+    if (!path->padding || !is_drained(path) || probe_of(path)->full_size_passes)
+        return;
+    probe_of(path)->full_size_passes = true;
+    if (++path->trial->padded == path->trial->probes->len)
+        g_cond_broadcast(path->trial->change);
+}
+
 /* An open port proves nothing: another machine may have the same address. */
 static void on_arrival(void *owner)
 {
-    const Arrival *arrival = owner;
+    Arrival *arrival = owner;
     Trial *trial = arrival->station->trial;
     const GString *token = arrival->stream->output;
+    if (arrival->path) {
+        see_padding(arrival->path);
+        return;
+    }
     if (token->len != TOKEN_LENGTH || !g_str_has_prefix(token->str, trial->secret))
         return;
     unsigned long index = strtoul(token->str + SECRET_LENGTH, NULL, 10);
     if (index >= trial->probes->len ||
         &trial->stations[probe_of(&trial->paths[index])->to] != arrival->station)
         return;
-    trial->paths[index].incoming = arrival->stream;
-    settle(&trial->paths[index], true, 0);
+    arrival->path = &trial->paths[index];
+    arrival->path->incoming = arrival->stream;
+    settle(arrival->path, true, 0);
 }
 
 static void accept_arrival(void *owner, Stream *connection)
@@ -125,7 +149,7 @@ static void on_listener(void *owner)
     }
 }
 
-static GArray *lay_out_probes(unsigned host_count)
+GArray *probes_for_a_launch(unsigned host_count)
 {
     GArray *probes = g_array_new(FALSE, FALSE, sizeof(Probe));
     for (unsigned host = 1; host < host_count; host++) {
@@ -135,10 +159,20 @@ static GArray *lay_out_probes(unsigned host_count)
     return probes;
 }
 
-Trial *trial_start(const GPtrArray *members, const Candidate *candidate, GCond *change)
+GArray *probes_at_distances(unsigned host_count, unsigned nearest, unsigned farthest)
+{
+    GArray *probes = g_array_new(FALSE, FALSE, sizeof(Probe));
+    for (unsigned distance = nearest; distance <= farthest && distance < host_count; distance++) {
+        for (unsigned host = 0; host < host_count; host++)
+            g_array_append_vals(probes, &(Probe){host, (host + distance) % host_count}, 1);
+    }
+    return probes;
+}
+
+Trial *trial_start(const GPtrArray *members, const Candidate *candidate, GArray *probes,
+                   GCond *change)
 {
     Trial *trial = g_new(Trial, 1);
-    GArray *probes = lay_out_probes(members->len);
     *trial = (Trial){g_new(Station, members->len),
                      members->len,
                      probes,
@@ -146,10 +180,11 @@ Trial *trial_start(const GPtrArray *members, const Candidate *candidate, GCond *
                      g_ptr_array_new_with_free_func(free_arrival),
                      g_strdup_printf("%08x%08x", g_random_int(), g_random_int()),
                      .change = change};
-    for (unsigned i = 0; i < members->len; i++)
-        trial->stations[i] =
-            (Station){trial, members->pdata[i], interface_address(candidate->interfaces->pdata[i]),
-                      .inbound = g_ptr_array_new()};
+    for (unsigned i = 0; i < members->len; i++) {
+        const Interface *interface = candidate->interfaces->pdata[i];
+        trial->stations[i] = (Station){trial, members->pdata[i], interface_address(interface),
+                                       interface->mtu, .inbound = g_ptr_array_new()};
+    }
     for (unsigned i = 0; i < probes->len; i++) {
         trial->paths[i] = (Path){trial, i};
         g_ptr_array_add(trial->stations[probe_of(&trial->paths[i])->to].inbound, &trial->paths[i]);
@@ -183,9 +218,14 @@ void trial_free(Trial *trial)
     g_free(trial);
 }
 
+static unsigned count_settled(const Trial *trial)
+{
+    return trial->passed + trial->failed;
+}
+
 TrialState trial_state(const Trial *trial)
 {
-    bool is_over = trial->passed + trial->failed == trial->probes->len;
+    bool is_over = count_settled(trial) == trial->probes->len;
     if (trial->failed > 0)
         return is_over ? TRIAL_FAILED : TRIAL_FAILING;
     return is_over ? TRIAL_PASSED : TRIAL_PENDING;
@@ -194,6 +234,41 @@ TrialState trial_state(const Trial *trial)
 const GArray *trial_probes(const Trial *trial)
 {
     return trial->probes;
+}
+
+static unsigned count_padded(const Trial *trial)
+{
+    return trial->padded;
+}
+
+/* Many probes take long together, and a slow launcher must not pass for a broken network. */
+static void wait_while_growing(Trial *trial, unsigned (*count)(const Trial *), double seconds)
+{
+    for (unsigned before = G_MAXUINT;
+         count(trial) != before && count(trial) < trial->probes->len;) {
+        before = count(trial);
+        Deadline deadline = deadline_after(seconds);
+        while (count(trial) < trial->probes->len && task_wait(trial->change, deadline))
+            continue;
+    }
+}
+
+void trial_wait(Trial *trial, double seconds)
+{
+    wait_while_growing(trial, count_settled, seconds);
+}
+
+/* One segment and no more: a virtual link passes a larger write on whole, whatever its MTU. */
+void trial_try_full_size(Trial *trial, double seconds)
+{
+    static const char zeros[MAX_PACKET_BYTES];
+    for (Path *path = trial->paths; path < trial->paths + trial->probes->len; path++) {
+        unsigned mtu =
+            MIN(trial->stations[probe_of(path)->from].mtu, trial->stations[probe_of(path)->to].mtu);
+        path->padding = CLAMP(mtu, HEADER_BYTES + 1, MAX_PACKET_BYTES) - HEADER_BYTES;
+        stream_write(path->outgoing, zeros, path->padding);
+    }
+    wait_while_growing(trial, count_padded, seconds);
 }
 
 void trial_report_listeners(const Trial *trial, GPtrArray *findings)
@@ -244,7 +319,7 @@ void trial_try_ssh_port(Trial *trial)
 void trial_leave_lifelines(Trial *trial)
 {
     for (const Path *path = trial->paths; path < trial->paths + trial->probes->len; path++) {
-        if (probe_of(path)->to != 0)
+        if (probe_of(path)->to != 0 || !path->incoming || !is_drained(path))
             continue;
         node_tell_about(path->outgoing, WIRE_LIFELINE, 0);
         node_tell_about(path->incoming, WIRE_LIFELINE, 0);

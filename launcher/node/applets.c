@@ -119,7 +119,9 @@ int applet_interfaces(char **arguments)
         printf("%s %s %d %u", device, address, prefix, each->ifa_flags);
         print_attribute(device, "address");
         print_attribute(device, "speed");
-        printf(" %s\n", has_entry(device, "bridge") ? "bridge" : "link");
+        printf(" %s", has_entry(device, "bridge") ? "bridge" : "link");
+        print_attribute(device, "mtu");
+        putchar('\n');
     }
     freeifaddrs(all);
     return EXIT_SUCCESS;

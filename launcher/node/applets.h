@@ -12,7 +12,7 @@ int applet_read(char **paths);
 /* write PATH SIZE: makes stdin a private file, whole or not at all, unless there is one already. */
 int applet_write(char **arguments);
 
-/* interfaces: "NAME ADDRESS PREFIX FLAGS MAC MEGABITS KIND" for each IPv4 address, and
+/* interfaces: "NAME ADDRESS PREFIX FLAGS MAC MEGABITS KIND MTU" for each IPv4 address, and
  * "NAME - 0 ..." for each interface. */
 int applet_interfaces(char **arguments);
 

@@ -47,6 +47,24 @@ bool binary_is_elf(const Mapping *file)
     return file->length >= sizeof(Elf64_Ehdr) && memcmp(file->bytes, ELFMAG, SELFMAG) == 0;
 }
 
+unsigned long long file_digest(const char *path)
+{
+    enum {
+        COMPILED_BYTES = 16 << 10,
+        OTHER_BYTES = 16 << 20,
+    };
+    Mapping file;
+    if (!mapping_open(&file, path))
+        return 0;
+    size_t most = binary_is_elf(&file) ? COMPILED_BYTES : OTHER_BYTES;
+    /* FNV-1a */
+    unsigned long long digest = 0xcbf29ce484222325 ^ file.length;
+    for (size_t i = 0; i < file.length && i < most; i++)
+        digest = (digest ^ (unsigned char)file.bytes[i]) * 0x100000001b3;
+    mapping_close(&file);
+    return digest;
+}
+
 static bool read_segment(const Mapping *file, unsigned index, Elf64_Phdr *segment)
 {
     Elf64_Ehdr header;
@@ -55,14 +73,21 @@ static bool read_segment(const Mapping *file, unsigned index, Elf64_Phdr *segmen
            copy_out(segment, sizeof *segment, file, header.e_phoff + index * sizeof *segment);
 }
 
-static Mapping dynamic_section(const Mapping *file)
+static Mapping segment_of_type(const Mapping *file, unsigned type)
 {
     Elf64_Phdr segment;
     for (unsigned i = 0; read_segment(file, i, &segment); i++) {
-        if (segment.p_type == PT_DYNAMIC)
+        if (segment.p_type == type)
             return part(file, segment.p_offset, segment.p_filesz);
     }
     return part(file, 0, 0);
+}
+
+void binary_print_loader(const Mapping *file, const char *prefix)
+{
+    Mapping path = segment_of_type(file, PT_INTERP);
+    if (path.length > 0)
+        printf("%s %.*s\n", prefix, (int)strnlen(path.bytes, path.length), path.bytes);
 }
 
 static bool read_entry(const Mapping *dynamic, size_t index, Elf64_Dyn *entry)
@@ -73,7 +98,7 @@ static bool read_entry(const Mapping *dynamic, size_t index, Elf64_Dyn *entry)
 
 static Mapping string_table(const Mapping *file)
 {
-    Mapping dynamic = dynamic_section(file);
+    Mapping dynamic = segment_of_type(file, PT_DYNAMIC);
     size_t address = 0, length = 0;
     Elf64_Dyn entry;
     for (size_t i = 0; read_entry(&dynamic, i, &entry); i++) {
@@ -92,7 +117,7 @@ static Mapping string_table(const Mapping *file)
 
 void binary_print_libraries(const Mapping *file, const char *prefix)
 {
-    Mapping dynamic = dynamic_section(file), strings = string_table(file);
+    Mapping dynamic = segment_of_type(file, PT_DYNAMIC), strings = string_table(file);
     Elf64_Dyn entry;
     for (size_t i = 0; read_entry(&dynamic, i, &entry); i++) {
         size_t offset = entry.d_un.d_val;

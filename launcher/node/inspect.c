@@ -36,10 +36,11 @@ static bool find_program(const char *word, char path[PATH_MAX])
     return false;
 }
 
-static void print_horovod(unsigned index, const char *path)
+static void print_python(unsigned index, const char *path)
 {
     if (strncmp(strrchr(path, '/') + 1, "python", strlen("python")) != 0)
         return;
+    printf("%u python %s\n", index, path);
     glob_t modules;
     if (!python_find_files(path, "horovod/*/mpi_lib*.so", &modules))
         return;
@@ -89,20 +90,31 @@ static void follow_shebang(unsigned index, const Mapping *file)
     while (word && (strcmp(word, "/usr/bin/env") == 0 || *word == '-'))
         word = strtok_r(NULL, " \t\r", &rest);
     if (word && find_program(word, path))
-        print_horovod(index, path);
+        print_python(index, path);
+}
+
+static void print_digest(unsigned index, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) == 0)
+        printf("%u digest %016llx %lld\n", index, file_digest(path), (long long)status.st_mtime);
 }
 
 static void inspect_program(unsigned index, const char *path)
 {
     printf("%u program %s\n", index, path);
+    print_digest(index, path);
     Mapping file;
     if (!mapping_open(&file, path))
         return;
     if (binary_is_elf(&file)) {
-        char prefix[32];
+        char prefix[32], real[PATH_MAX];
+        printf("%u binary %s\n", index, realpath(path, real) ? real : path);
+        snprintf(prefix, sizeof prefix, "%u loader", index);
+        binary_print_loader(&file, prefix);
         snprintf(prefix, sizeof prefix, "%u needs", index);
         binary_print_libraries(&file, prefix);
-        print_horovod(index, path);
+        print_python(index, path);
     } else {
         follow_shebang(index, &file);
         print_source(index, &file);
@@ -120,6 +132,7 @@ int applet_inspect(char **words)
         if (find_program(words[index], path)) {
             inspect_program(index, path);
         } else if (mapping_open(&file, words[index])) {
+            print_digest(index, words[index]);
             print_source(index, &file);
             mapping_close(&file);
         }

@@ -3,9 +3,13 @@
  * Each line is "INDEX KEY VALUE", for the word at that index:
  *   readable yes, if it is the path of something that can be read
  *   program  its path, if it can be run
+ *   digest   of its contents, and after a space the time that it was last changed
+ *   binary   its real path, if it is compiled
+ *   loader   the dynamic loader that it names
+ *   python   the interpreter, if it is Python or its #! line names Python
  *   needs    a library that it is linked with
  *   source   a line of the script that mentions Horovod
- *   horovod  an extension module of Horovod, if it is Python or its #! line names Python
+ *   horovod  an extension module of that Python's Horovod
  *   links    a library that the module is linked with
  *   symbol   GlooContext, if the module has that class
  */

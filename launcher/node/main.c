@@ -1,6 +1,7 @@
 /* gpurun-node: gpurun's helper on each host. It collects and obeys; the launcher judges. */
 #include "applets.h"
 #include "inspect.h"
+#include "look.h"
 #include "roles.h"
 #include "wire.h"
 
@@ -20,6 +21,7 @@ static const struct {
     {"write", applet_write},
     {"witness", applet_witness},
     {"inspect", applet_inspect},
+    {"look", applet_look},
     {"connections", applet_connections},
 };
 

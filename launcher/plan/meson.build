@@ -2,7 +2,7 @@ needs = [cluster_dep]
 
 plan_dep = declare_dependency(
   link_with: static_library('plan',
-    'command.c',
+    'lineup.c',
     'mode.c',
     'plan.c',
     'standalone.c',

@@ -1,5 +1,5 @@
 /* Who starts the ranks. Under the wrong mpirun, or none, every rank of an MPI program runs alone as
- * rank 0 and says nothing, so what cannot work is refused here. */
+ * rank 0 and says nothing. */
 #pragma once
 
 #include "launcher/cluster/cluster.h"
@@ -10,5 +10,12 @@ typedef struct {
     bool has_store; /* the program may turn out to need Gloo's rendezvous */
 } Mode;
 
-/* Judges those members that have facts, which the first must. */
+#define MODE_WITHOUT_MPI "if the job needs no MPI, add --no-mpi"
+
+/* Goes by those members that have facts, which the first must. Adds an error if the job needs an
+ * mpirun and the first has none that gpurun can drive; the checks judge the rest. */
 Mode mode_choose(const GPtrArray *members, bool is_one_rank, GPtrArray *findings);
+
+bool mode_lacks_daemon(const Member *member, const Mpi *mpi);
+/* Whether the member's program was built for another MPI than this. NULL is none. */
+bool mode_misfits_program(const Member *member, const Mpi *mpi);

@@ -1,7 +1,7 @@
 /* What will run where. It is made from facts alone, with no I/O. */
 #pragma once
 
-#include "launcher/plan/mode.h"
+#include "launcher/plan/lineup.h"
 
 typedef struct {
     Mode mode;
@@ -10,9 +10,8 @@ typedef struct {
     char **mpirun; /* its argv, or NULL */
 } Plan;
 
-/* NULL if the findings have an error, or if the user asked for what cannot be, which sets `error`.
- */
-Plan *plan_make(const Cluster *cluster, GPtrArray *findings, GError **error);
+/* Every member must have its facts and its network. NULL if the user asked for what cannot be. */
+Plan *plan_make(const Lineup *lineup, GError **error);
 void plan_free(Plan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
 

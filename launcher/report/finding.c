@@ -53,9 +53,14 @@ void finding_advise(Finding *finding, const char *fix, ...)
     va_end(arguments);
 }
 
+bool finding_blames(const Finding *finding, const char *host)
+{
+    return g_ptr_array_find_with_equal_func(finding->hosts, host, g_str_equal, NULL);
+}
+
 void finding_add_host(Finding *finding, const char *host)
 {
-    if (!g_ptr_array_find_with_equal_func(finding->hosts, host, g_str_equal, NULL))
+    if (!finding_blames(finding, host))
         g_ptr_array_add(finding->hosts, g_strdup(host));
 }
 

@@ -36,6 +36,7 @@ void finding_explain(Finding *finding, const char *detail, ...) G_GNUC_PRINTF(2,
 void finding_explain_more(Finding *finding, const char *detail, ...) G_GNUC_PRINTF(2, 3);
 void finding_advise(Finding *finding, const char *fix, ...) G_GNUC_PRINTF(2, 3);
 void finding_add_host(Finding *finding, const char *host);
+bool finding_blames(const Finding *finding, const char *host);
 void finding_free(Finding *finding);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Finding, finding_free)
 

@@ -109,6 +109,15 @@ Settings *settings_load(char **argv, GError **error)
     return ok ? g_steal_pointer(&settings) : NULL;
 }
 
+bool settings_skip_check(const Settings *settings, const char *id)
+{
+    for (unsigned i = 0; i < settings->skipped_checks->len; i++) {
+        if (g_pattern_match_simple(settings->skipped_checks->pdata[i], id))
+            return true;
+    }
+    return settings->no_check;
+}
+
 void settings_free(Settings *settings)
 {
     if (!settings)

@@ -36,6 +36,7 @@ typedef struct {
     GPtrArray *hosts;
     bool hosts_given;       /* false: just this machine, as "localhost" */
     unsigned rank_count;    /* 0: every slot */
+    bool may_have_fewer;    /* ranks than that, because bad hosts were left out */
     unsigned ranks_per_gpu; /* default 1 */
 
     unsigned ssh_port;      /* -p: the containers' sshd if a host has a container, else its own */
@@ -84,6 +85,9 @@ typedef struct {
 Settings *settings_load(char **argv, GError **error);
 void settings_free(Settings *settings);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Settings, settings_free)
+
+/* By --skip-check and --no-check. */
+bool settings_skip_check(const Settings *settings, const char *id);
 
 /* Overwrites the values of -x in the argv that the settings came from. */
 void settings_conceal_values(const Settings *settings, char **argv);

@@ -4,10 +4,11 @@
 #include <string.h>
 
 /* 4163 is IFF_UP | IFF_BROADCAST | IFF_RUNNING | IFF_MULTICAST, and 4099 lacks IFF_RUNNING. */
-#define LOOPBACK "lo 127.0.0.1 8 73 00:00 0 -\n"
-#define PORT(name, address, megabits) name " " address " 24 4163 mac-" address " " #megabits " -\n"
-#define UNPLUGGED(name, address) name " " address " 24 4099 mac-" address " 0 -\n"
-#define BRIDGE(name, address) name " " address " 24 4163 mac-" address " 10000 bridge\n"
+#define LOOPBACK "lo 127.0.0.1 8 73 00:00 0 - 1500\n"
+#define PORT(name, address, megabits) \
+    name " " address " 24 4163 mac-" address " " #megabits " - 1500\n"
+#define UNPLUGGED(name, address) name " " address " 24 4099 mac-" address " 0 - 1500\n"
+#define BRIDGE(name, address) name " " address " 24 4163 mac-" address " 10000 bridge 1500\n"
 
 static const char *const names[] = {"a", "b", "c", "d"};
 

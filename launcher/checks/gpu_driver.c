@@ -1,0 +1,200 @@
+/* Whether the NVIDIA driver works, is alike everywhere, and can run the job's CUDA. */
+#include "launcher/checks/devices.h"
+#include "launcher/checks/judges.h"
+#include "launcher/health/python.h"
+#include "launcher/report/printable.h"
+#include "mpi-glue/argv.h"
+#include "mpi-glue/cuda.h"
+
+#include <string.h>
+
+#define ON_CPUS "for a job on CPUs, add -x CUDA_VISIBLE_DEVICES="
+
+static char *find_lost_gpu(const Member *member, const char *said)
+{
+    char *line = text_match(said, "^(.*(?:determine the device handle|GPU is lost).*)$");
+    const GPtrArray *gpus = member->health->gpus;
+    for (unsigned i = 0; !line && i < gpus->len; i++) {
+        const Gpu *gpu = gpus->pdata[i];
+        for (GpuField field = 0; !line && field <= GPU_MODEL; field++) {
+            if (gpu_failure(gpu, field) && strstr(gpu_failure(gpu, field), "requires reset"))
+                line =
+                    g_strdup_printf("GPU %s: %s", gpu->fields[GPU_INDEX], gpu_failure(gpu, field));
+        }
+    }
+    return line;
+}
+
+static void judge_without_gpus(const Inquiry *inquiry, const Member *member, const char *said)
+{
+    const Answer *answer = &member->health->answers[LOOK_GPUS];
+    unsigned bound = count_pci_devices(member, PCI_DISPLAY, "nvidia");
+    unsigned unbound = count_pci_devices(member, PCI_DISPLAY, "");
+    bool is_expected = fleet_has_gpus(inquiry) || (answer->output && !strstr(said, "No devices"));
+    Severity severity = is_expected ? SEVERITY_ERROR : SEVERITY_WARNING;
+    bool has_device =
+        leading_number(readings_text(member->health->inside, "exists=/dev/nvidiactl")) == 0;
+    if (count_pci_devices(member, PCI_DISPLAY, "nouveau") > 0) {
+        finding_advise(blame(inquiry, severity, member, "has GPUs that are bound to nouveau"),
+                       "on " FINDING_HOST ", install NVIDIA's driver, put `blacklist nouveau` in "
+                       "/etc/modprobe.d, and reboot;\n" ON_CPUS);
+    } else if (unbound > 0 && bound == 0) {
+        finding_advise(blame(inquiry, severity, member, "has NVIDIA GPUs, but no driver is loaded"),
+                       "on " FINDING_HOST ": `sudo modprobe nvidia`; if that fails, install the "
+                       "driver for the kernel that runs;\n" ON_CPUS);
+    } else if (answer->output && (bound > 0 || fleet_has_gpus(inquiry))) {
+        Finding *finding = blame(inquiry, severity, member, "has an nvidia-smi that finds no GPU%s",
+                                 member_place(member));
+        finding_explain(finding, "%s", said);
+        finding_advise(finding, "%s",
+                       member->connection.venue == VENUE_CONTAINER
+                           ? "restart the container, which `systemctl daemon-reload` can cut off "
+                             "from its GPUs"
+                           : "`dmesg | grep NVRM` on " FINDING_HOST " shows why");
+    } else if (bound > 0 && !has_device && member->connection.venue == VENUE_CONTAINER) {
+        finding_advise(blame(inquiry, severity, member, "has GPUs, but none in the container"),
+                       "start the container with --gpus all; " ON_CPUS);
+    } else if (bound > 0) {
+        finding_advise(blame(inquiry, SEVERITY_UNKNOWN, member,
+                             "has GPUs, but no nvidia-smi on the job's PATH%s to ask about them",
+                             member_place(member)),
+                       "install it, or add `utility` to a container's NVIDIA_DRIVER_CAPABILITIES");
+    } else if (answer->trouble && inquiry->is_thorough) {
+        /* An image for GPUs on a machine that has none. */
+        finding_explain(blame(inquiry, SEVERITY_NOTE, member, "has nvidia-smi, but no GPU"), "%s",
+                        said);
+    }
+}
+
+void judge_driver(const Inquiry *inquiry, const Member *member)
+{
+    if (!wants_gpus(member))
+        return;
+    const Answer *answer = &member->health->answers[LOOK_GPUS];
+    g_autofree char *all =
+        g_strconcat(answer->output ? answer->output : "", "\n", answer->trouble, NULL);
+    g_autofree char *said = printable_tail(answer->trouble ? answer->trouble : all, 3);
+    g_autofree char *lost = find_lost_gpu(member, all);
+    if (strstr(all, "Driver/library version mismatch")) {
+        Finding *finding = blame(inquiry, SEVERITY_ERROR, member,
+                                 "has an NVIDIA driver and library that disagree");
+        finding_explain(finding, "%s", said);
+        finding_advise(finding, "reboot " FINDING_HOST ", as its driver was updated while the old "
+                                "one was loaded");
+    } else if (lost) {
+        Finding *finding = blame(inquiry, SEVERITY_ERROR, member, "has a GPU that does not answer");
+        finding_explain(finding, "%s", lost);
+        finding_advise(finding, "reboot " FINDING_HOST "; if it happens again, look at that GPU's "
+                                "power and seat");
+    } else if (!has_gpus(member)) {
+        judge_without_gpus(inquiry, member, said);
+    }
+}
+
+static char *driver_of(const Member *member, const void *context)
+{
+    (void)context;
+    return has_gpus(member)
+               ? text_match(gpu_text(member->health->gpus->pdata[0], GPU_DRIVER), "^([0-9.]+)")
+               : NULL;
+}
+
+void judge_driver_versions(const Inquiry *inquiry)
+{
+    g_autoptr(GPtrArray) oddities = inquiry_compare(inquiry, driver_of, NULL, TIE_TO_GREATEST);
+    for (unsigned i = 0; i < oddities->len; i++) {
+        const Oddity *odd = oddities->pdata[i];
+        finding_advise(blame(inquiry, SEVERITY_WARNING, odd->member,
+                             "has the NVIDIA driver %s, where %s %s", odd->own, odd->others_have,
+                             odd->usual),
+                       "install %s on " FINDING_HOST, odd->usual);
+    }
+}
+
+static char *models_of(const Member *member, const void *inquiry)
+{
+    g_autoptr(GPtrArray) gpus = used_gpus(inquiry, member);
+    g_autoptr(GPtrArray) models = g_ptr_array_new();
+    for (unsigned i = 0; i < gpus->len; i++) {
+        const char *model = gpu_text(gpus->pdata[i], GPU_MODEL);
+        /* Newer drivers put the maker's name first. */
+        if (model && g_str_has_prefix(model, "NVIDIA "))
+            model += strlen("NVIDIA ");
+        if (model && !g_ptr_array_find_with_equal_func(models, model, g_str_equal, NULL))
+            g_ptr_array_add(models, (char *)model);
+    }
+    return models->len ? list_some(models, models->len) : NULL;
+}
+
+void judge_models(const Inquiry *inquiry)
+{
+    g_autoptr(GPtrArray) oddities = inquiry_compare(inquiry, models_of, inquiry, TIE_TO_FIRST);
+    for (unsigned i = 0; i < oddities->len; i++) {
+        const Oddity *odd = oddities->pdata[i];
+        Finding *finding = blame(inquiry, SEVERITY_WARNING, odd->member, "has %s, where %s %s",
+                                 odd->own, odd->others_have, odd->usual);
+        finding_explain(finding, "Each step waits for the slowest GPU, and must fit the smallest.");
+        finding_advise(finding, "if that is meant, add --skip-check gpu.model");
+    }
+}
+
+static bool allreduce_passed(const Member *member)
+{
+    const Answer *answer = &member->health->answers[LOOK_ALLREDUCE];
+    return answer->output && answer->status == 0;
+}
+
+/* NULL if the job shows none. */
+static char *cuda_of(const Member *member)
+{
+    const Answer *answers = member->health->answers;
+    g_autofree char *framework = python_said(answers[LOOK_PYTHON].output, "cuda");
+    if (framework)
+        return text_match(framework, "^(\\d+\\.\\d+)");
+    char *runtime =
+        text_match(answers[LOOK_LIBRARIES].output, "libcudart\\.so\\.(\\d+(?:\\.\\d+)?)");
+    return runtime ? runtime
+                   : text_match(member_variable(member, "CUDA_VERSION"), "^(\\d{1,2}\\.\\d{1,2})");
+}
+
+void judge_cuda(const Inquiry *inquiry, const Member *member)
+{
+    g_autofree char *driver = driver_of(member, NULL), *cuda = cuda_of(member);
+    g_autofree char *seen = python_said(member->health->answers[LOOK_PYTHON].output, "gpus");
+    const char *path = member_variable(member, "LD_LIBRARY_PATH");
+    /* NVIDIA's compatibility libraries run a newer CUDA on an older driver. */
+    if (!driver || !cuda || leading_number(seen) > 0 || (!seen && path && strstr(path, "/compat")))
+        return;
+    const char *oldest = cuda_oldest_driver(cuda);
+    if (!oldest || cuda_compare_versions(driver, oldest) >= 0)
+        return;
+    Finding *finding =
+        blame(inquiry, SEVERITY_ERROR, member,
+              "has the driver %s, but the job's CUDA %s needs %s or later", driver, cuda, oldest);
+    finding_advise(finding, "update the driver on " FINDING_HOST ", or use a build for CUDA %s",
+                   cuda_offered_by(driver));
+}
+
+void judge_allreduce(const Inquiry *inquiry, const Member *member)
+{
+    const Answer *answer = &member->health->answers[LOOK_ALLREDUCE];
+    g_autoptr(GPtrArray) gpus = visible_gpus(member);
+    if (gpus->len == 0 || allreduce_passed(member) || has_gpu_error(inquiry, member))
+        return;
+    if (!answer->output) {
+        finding_explain(blame(inquiry, SEVERITY_UNKNOWN, member, "did not try an allreduce"),
+                        "A GPU is in use, or gpurun-nccl could not be copied there.");
+        return;
+    }
+    bool cannot_run =
+        word_matches(answer->trouble, "*NCCL?does?not?load* *GLIBC_* gpurun:?cannot?run*");
+    Finding *finding =
+        cannot_run ? blame(inquiry, SEVERITY_UNKNOWN, member, "could not try an allreduce%s",
+                           member_place(member))
+                   : blame(inquiry, SEVERITY_ERROR, member,
+                           "failed an allreduce among its own GPUs%s", member_place(member));
+    finding_explain(finding, "%s", answer->trouble);
+    if (!cannot_run)
+        finding_advise(finding, "for NCCL's own account: gpurun bench -H " FINDING_HOST
+                                " -x NCCL_DEBUG=INFO");
+}

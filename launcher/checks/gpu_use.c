@@ -1,0 +1,139 @@
+/* Whether the ranks will each find a GPU to themselves. */
+#include "launcher/checks/devices.h"
+#include "launcher/checks/judges.h"
+#include "mpi-glue/argv.h"
+
+#include <string.h>
+
+#define MIB (1024.0 * 1024)
+
+enum {
+    MAX_LISTED = 3,
+};
+
+static bool has_chosen_mig(const Member *member)
+{
+    return chosen_gpus(member) && strstr(chosen_gpus(member), "MIG-");
+}
+
+/* gpu.driver speaks for a host that has GPUs and does not show them. */
+static bool is_countable(const Inquiry *inquiry, const Member *member)
+{
+    if (has_gpus(member))
+        return !has_gpu_error(inquiry, member) && !has_chosen_mig(member);
+    return wants_gpus(member) && fleet_has_gpus(inquiry) &&
+           !member->health->answers[LOOK_GPUS].output && !has_gpu_error(inquiry, member) &&
+           count_pci_devices(member, PCI_DISPLAY, "nvidia") == 0;
+}
+
+void judge_gpu_count(const Inquiry *inquiry, const Member *member)
+{
+    g_autoptr(GPtrArray) gpus = visible_gpus(member);
+    unsigned ranks = lineup_ranks_on(inquiry->lineup, member);
+    unsigned room = gpus->len * inquiry->settings->ranks_per_gpu;
+    if (ranks <= room || !is_countable(inquiry, member))
+        return;
+    Finding *finding =
+        blame(inquiry, SEVERITY_ERROR, member, "has %u GPU%s%s for %u rank%s", gpus->len,
+              PLURAL(gpus->len), member_place(member), ranks, PLURAL(ranks));
+    if (gpus->len < member->health->gpus->len)
+        finding_explain(finding, "--gpus or CUDA_VISIBLE_DEVICES leaves that many of its %u.",
+                        member->health->gpus->len);
+    finding_advise(finding,
+                   "give it no more slots than that (" FINDING_HOST ":%u), or share GPUs with "
+                   "--ranks-per-gpu;\nfor a job on CPUs, add -x CUDA_VISIBLE_DEVICES=",
+                   room);
+}
+
+void judge_shared_gpus(const Inquiry *inquiry)
+{
+    if (inquiry->settings->ranks_per_gpu == 1)
+        return;
+    Finding *finding = findings_add(inquiry->findings, SEVERITY_WARNING, inquiry->id, NULL,
+                                    "%u ranks share each GPU, but NCCL itself wants one rank a GPU",
+                                    inquiry->settings->ranks_per_gpu);
+    finding_explain(finding,
+                    "Each rank sees only its own GPU, as device 0. To NCCL it passes for a "
+                    "host of its own,\nso its traffic takes the network, which is slow.");
+    finding_advise(finding, "for full speed, leave out --ranks-per-gpu");
+}
+
+static void explain_use(Finding *finding, const Gpu *gpu)
+{
+    g_autoptr(GPtrArray) users = argv_new();
+    for (unsigned i = 0; i < gpu->processes->len; i++) {
+        const GpuProcess *process = &g_array_index(gpu->processes, GpuProcess, i);
+        argv_add_printf(users, "%s (%s%spid %u)", process->name, process->user ? process->user : "",
+                        process->user ? ", " : "", process->pid);
+    }
+    g_autofree char *list = list_some(users, MAX_LISTED);
+    g_autofree char *used = format_bytes(MAX(gpu_number(gpu, GPU_USED_MIB), 0) * MIB);
+    g_autofree char *total = format_bytes(MAX(gpu_number(gpu, GPU_TOTAL_MIB), 0) * MIB);
+    finding_explain_more(finding, "GPU %s: %s of %s used%s%s", gpu->fields[GPU_INDEX], used, total,
+                         users->len ? " by " : "", list);
+}
+
+static void blame_use(Finding *finding, const GPtrArray *gpus)
+{
+    for (unsigned i = 0; i < gpus->len; i++)
+        explain_use(finding, gpus->pdata[i]);
+    finding_advise(finding, "end what runs there, choose other GPUs with --gpus, or leave the "
+                            "host out with --exclude " FINDING_HOST);
+}
+
+/* --min-free-vram says how much use is too much, so gpu.memory then speaks instead. */
+void judge_busy_gpus(const Inquiry *inquiry, const Member *member)
+{
+    if (inquiry->settings->min_free_vram)
+        return;
+    g_autoptr(GPtrArray) gpus = used_gpus(inquiry, member);
+    for (unsigned i = gpus->len; i-- > 0;) {
+        if (!gpu_is_busy(gpus->pdata[i]))
+            g_ptr_array_remove_index(gpus, i);
+    }
+    g_autofree char *names = name_gpus(gpus);
+    if (gpus->len > 0)
+        blame_use(blame(inquiry, SEVERITY_WARNING, member, "has %s in use", names), gpus);
+    blame_unreadable(inquiry, member, GPU_USED_MIB, "the memory in use");
+}
+
+void judge_free_vram(const Inquiry *inquiry, const Member *member)
+{
+    unsigned wanted = inquiry->settings->min_free_vram;
+    if (!wanted || !wants_gpus(member) || has_gpu_error(inquiry, member))
+        return;
+    g_autoptr(GPtrArray) gpus = used_gpus(inquiry, member);
+    bool is_known = gpus->len > 0;
+    for (unsigned i = gpus->len; i-- > 0;) {
+        double available = gpu_number(gpus->pdata[i], GPU_FREE_MIB);
+        is_known = is_known && available >= 0;
+        if (available < 0 || available >= wanted)
+            g_ptr_array_remove_index(gpus, i);
+    }
+    g_autofree char *names = name_gpus(gpus), *size = format_bytes(wanted * MIB);
+    if (gpus->len > 0)
+        blame_use(
+            blame(inquiry, SEVERITY_ERROR, member, "has less than %s free on %s", size, names),
+            gpus);
+    else if (!is_known)
+        blame_unanswered(inquiry, member, "how much GPU memory is free", LOOK_GPUS);
+}
+
+void judge_mig(const Inquiry *inquiry, const Member *member)
+{
+    g_autoptr(GPtrArray) gpus = used_gpus(inquiry, member);
+    for (unsigned i = gpus->len; i-- > 0;) {
+        if (g_strcmp0(gpu_text(gpus->pdata[i], GPU_MIG_MODE), "Enabled") != 0)
+            g_ptr_array_remove_index(gpus, i);
+    }
+    blame_unreadable(inquiry, member, GPU_MIG_MODE, "the MIG mode");
+    if (gpus->len == 0)
+        return;
+    g_autofree char *names = name_gpus(gpus);
+    Finding *finding =
+        blame(inquiry, inquiry->lineup->rank_count == 1 ? SEVERITY_WARNING : SEVERITY_ERROR, member,
+              "has MIG turned on for %s", names);
+    finding_explain(finding, "A process then sees one slice and no other GPU.");
+    finding_advise(finding, "on " FINDING_HOST ": sudo nvidia-smi -mig 0; or choose slices by "
+                            "their UUIDs with --gpus");
+}

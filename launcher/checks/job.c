@@ -1,0 +1,201 @@
+/* Whether each host has the job's files, and the same ones. */
+#include "hostfile/text.h"
+#include "launcher/checks/judges.h"
+
+#include <string.h>
+
+/* NULL if the word looks like a program's name. */
+static const char *slip_in(const char *word)
+{
+    if (g_regex_match_simple("^\\w+=", word, G_REGEX_RAW, 0))
+        return "no shell reads the command, so set variables with -x NAME=VALUE";
+    if (g_regex_match_simple("^[^/ ]+ ", word, G_REGEX_RAW, 0))
+        return "no shell reads the command, so leave out the quotes around it, or use sh -c";
+    return g_str_has_suffix(word, ".py") ? "put python before the script's name" : NULL;
+}
+
+/* Then the folder is the one cause, and what was to be in it is not worth a word. */
+static bool lacks_with_folder(const Member *member, const char *path)
+{
+    return member->facts->missing_folder && !g_path_is_absolute(path);
+}
+
+static bool needs_missing_folder(const Member *member)
+{
+    const Facts *facts = member->facts;
+    return (facts->lacks_script && lacks_with_folder(member, facts->script)) ||
+           (facts->command[0] && !facts->has_program && strchr(facts->command[0], '/') &&
+            lacks_with_folder(member, facts->command[0]));
+}
+
+void judge_workdir(const Inquiry *inquiry, const Member *member)
+{
+    const Settings *settings = inquiry->settings;
+    const char *wanted = member->facts->missing_folder;
+    if (!wanted)
+        return;
+    if (settings->workdir || needs_missing_folder(member))
+        finding_advise(blame(inquiry, SEVERITY_ERROR, member,
+                             "has no folder %s%s that this user can enter", wanted,
+                             member_place(member)),
+                       "copy or mount the job's folder at that path on " FINDING_HOST
+                       ", or name another with --workdir");
+    else if (member->connection.venue != VENUE_CONTAINER &&
+             settings->subcommand != SUBCOMMAND_BENCH && settings->command[0])
+        finding_advise(blame(inquiry, SEVERITY_WARNING, member,
+                             "has no folder %s, so the ranks there start in %s", wanted,
+                             member->facts->workdir),
+                       "copy or mount the folder there, or name another with --workdir");
+}
+
+void judge_program(const Inquiry *inquiry, const Member *member)
+{
+    const char *program = member->facts->command[0];
+    if (!program || member->facts->has_program)
+        return;
+    bool is_path = strchr(program, '/');
+    if (is_path && lacks_with_folder(member, program))
+        return;
+    const char *slip = slip_in(program);
+    g_autofree char *quoted = text_quote(program);
+    Finding *finding = blame(inquiry, SEVERITY_ERROR, member, "has no program %s%s%s", quoted,
+                             is_path ? "" : " on the job's PATH", member_place(member));
+    if (is_path)
+        finding_explain(finding, "It is missing or not executable. The ranks start in %s.",
+                        member->facts->workdir);
+    if (slip)
+        finding_advise(finding, "%s", slip);
+    else if (is_path)
+        finding_advise(finding, "put it at that path on " FINDING_HOST ", and `chmod +x` it");
+    else
+        finding_advise(finding, "install it on " FINDING_HOST ", activate its environment before "
+                                "gpurun, or give its path");
+}
+
+void judge_script(const Inquiry *inquiry, const Member *member)
+{
+    if (!member->facts->lacks_script || lacks_with_folder(member, member->facts->script))
+        return;
+    g_autofree char *quoted = text_quote(member->facts->script);
+    Finding *finding =
+        blame(inquiry, SEVERITY_ERROR, member, "has no script %s%s that this user can read", quoted,
+              member_place(member));
+    finding_explain(finding, "The ranks start in %s.", member->facts->workdir);
+    finding_advise(finding, "copy or mount it at that path on " FINDING_HOST
+                            ", or name its folder with --workdir");
+}
+
+static char *script_digest_of(const Member *member, const void *context)
+{
+    (void)context;
+    return g_strdup(member->facts->script_digest);
+}
+
+void judge_script_copies(const Inquiry *inquiry)
+{
+    g_autoptr(GPtrArray) oddities = inquiry_compare(inquiry, script_digest_of, NULL, TIE_TO_FIRST);
+    for (unsigned i = 0; i < oddities->len; i++) {
+        const Oddity *odd = oddities->pdata[i];
+        const Facts *facts = odd->member->facts;
+        g_autofree char *quoted = text_quote(facts->script);
+        Finding *finding = blame(inquiry, SEVERITY_ERROR, odd->member, "has another %s than %s",
+                                 quoted, odd->others_have);
+        if (facts->script_time != odd->exemplar->facts->script_time)
+            finding_explain(finding, "The copy on " FINDING_HOST " is %s than that on %s.",
+                            facts->script_time > odd->exemplar->facts->script_time ? "newer"
+                                                                                   : "older",
+                            odd->exemplar->name);
+        finding_advise(finding, "copy the right one to every host; if they are meant to differ, "
+                                "add --skip-check job.script-differs");
+    }
+}
+
+static char *source_digest_of(const Member *member, const void *key)
+{
+    const Answer *answer = &member->health->answers[LOOK_SOURCES];
+    const char *digest = g_tree_lookup(member->health->inside, key);
+    return answer->output && answer->status == 0 ? g_strdup(digest ? digest : "") : NULL;
+}
+
+/* Adds the file's name to the list of each member whose copy is odd. One that only a few hosts
+ * have is not imported by the script that all have. */
+static void compare_source(const Inquiry *inquiry, const char *key, GPtrArray **lists)
+{
+    g_autoptr(GPtrArray) oddities = inquiry_compare(inquiry, source_digest_of, key, TIE_TO_FIRST);
+    for (unsigned i = 0; i < oddities->len; i++) {
+        const Oddity *odd = oddities->pdata[i];
+        const char *path = strchr(key, '=') + 1;
+        path += g_str_has_prefix(path, "./") ? 2 : 0;
+        bool is_script = odd->exemplar->facts->script &&
+                         g_str_has_suffix(key, odd->exemplar->facts->script) &&
+                         g_strcmp0(odd->own, odd->member->facts->script_digest) == 0;
+        if (*odd->usual && !is_script)
+            g_ptr_array_add(lists[odd->member->index],
+                            g_strconcat(path, *odd->own ? "" : " (missing)", NULL));
+    }
+}
+
+void judge_sources(const Inquiry *inquiry)
+{
+    enum {
+        MAX_LISTED = 6
+    };
+    g_autofree GPtrArray **lists = g_new0(GPtrArray *, inquiry->lineup->members->len);
+    for (unsigned i = 0; i < inquiry->members->len; i++)
+        lists[((const Member *)inquiry->members->pdata[i])->index] =
+            g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) compared = g_hash_table_new(g_str_hash, g_str_equal);
+    for (unsigned i = 0; i < inquiry->members->len; i++) {
+        const Member *member = inquiry->members->pdata[i];
+        g_autoptr(GPtrArray) keys = readings_keys(member->health->inside, "sources=*");
+        for (unsigned j = 0; j < keys->len; j++) {
+            if (g_hash_table_add(compared, keys->pdata[j]))
+                compare_source(inquiry, keys->pdata[j], lists);
+        }
+    }
+    for (unsigned i = 0; i < inquiry->members->len; i++) {
+        const Member *member = inquiry->members->pdata[i];
+        g_autoptr(GPtrArray) files = lists[member->index];
+        g_autofree char *list = list_some(files, MAX_LISTED);
+        if (member->health->answers[LOOK_SOURCES].trouble)
+            blame_unanswered(inquiry, member, "whether the source files differ", LOOK_SOURCES);
+        if (files->len == 0)
+            continue;
+        Finding *finding = blame(inquiry, SEVERITY_WARNING, member,
+                                 "has other source files beside the script than the rest");
+        finding_explain(finding, "%s", list);
+        finding_advise(finding, "copy the job's folder to " FINDING_HOST " again");
+    }
+}
+
+void judge_libraries(const Inquiry *inquiry, const Member *member)
+{
+    const Facts *facts = member->facts;
+    const Answer *answer = &member->health->answers[LOOK_LIBRARIES];
+    const char *said = answer->trouble;
+    if (!said)
+        return;
+    g_autofree char *quoted = text_quote(facts->command[0]);
+    Finding *finding = blame(inquiry, SEVERITY_ERROR, member, "cannot load the libraries of %s%s",
+                             quoted, member_place(member));
+    finding_explain(finding, "%s",
+                    g_str_has_prefix(said, "gpurun: ") ? strchr(said, ' ') + 1 : said);
+    finding_advise(finding, "%s",
+                   strstr(said, "version")
+                       ? "build the program on a system as old as that of " FINDING_HOST
+                       : "install it on " FINDING_HOST ", or add its folder to LD_LIBRARY_PATH");
+}
+
+void judge_required_paths(const Inquiry *inquiry, const Member *member)
+{
+    const GPtrArray *paths = inquiry->settings->required_paths;
+    for (unsigned i = 0; i < paths->len; i++) {
+        const char *path = paths->pdata[i];
+        double failure = leading_number(readings_text(member->health->inside, "exists=%s", path));
+        if (failure == 0)
+            continue;
+        Finding *finding = blame(inquiry, SEVERITY_ERROR, member, "cannot read %s%s (%s)", path,
+                                 member_place(member), g_strerror((int)MIN(failure, G_MAXUINT8)));
+        finding_advise(finding, "copy or mount it at that path on " FINDING_HOST);
+    }
+}

@@ -1,0 +1,101 @@
+#include "launcher/commands/triage.h"
+
+#include "hostfile/hostlist.h"
+#include "hostfile/text.h"
+#include "launcher/output/console.h"
+#include "launcher/settings/file.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define HEADING "# The hosts that gpurun found healthy\n"
+
+/* With no name, any that stops the job. */
+static const Finding *find_fault(const Settings *settings, const GPtrArray *findings,
+                                 const char *name)
+{
+    for (unsigned i = 0; i < findings->len; i++) {
+        const Finding *finding = findings->pdata[i];
+        if (finding->severity <= (settings->strict ? SEVERITY_WARNING : SEVERITY_ERROR) &&
+            (!name || finding_blames(finding, name)))
+            return finding;
+    }
+    return NULL;
+}
+
+bool triage_stops_job(const Settings *settings, const GPtrArray *findings)
+{
+    return find_fault(settings, findings, NULL);
+}
+
+GPtrArray *triage_healthy_hosts(const Settings *settings, const GPtrArray *findings)
+{
+    GPtrArray *healthy = g_ptr_array_new();
+    for (unsigned i = 0; i < settings->hosts->len; i++) {
+        Host *host = settings->hosts->pdata[i];
+        if (!find_fault(settings, findings, host->name))
+            g_ptr_array_add(healthy, host);
+    }
+    return healthy;
+}
+
+static bool is_stdout(const char *path)
+{
+    return g_str_equal(path, "-");
+}
+
+static bool holds_something_else(const char *path)
+{
+    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return g_file_test(path, G_FILE_TEST_EXISTS);
+    g_autofree char *text = file_read(path, FILE_MAX_HOSTS_KIB, NULL);
+    if (text && (!*text || g_str_has_prefix(text, HEADING)))
+        return false;
+    g_autoptr(GPtrArray) hosts = text ? hostlist_parse(text, path, 1, NULL) : NULL;
+    return !hosts;
+}
+
+bool triage_check_hostfile(const Settings *settings, GError **error)
+{
+    const char *path = settings->healthy_hosts_path;
+    if (!path || is_stdout(path))
+        return true;
+    if (holds_something_else(path))
+        return input_error_about(error, path,
+                                 "is not a host file, so --write-hostfile must not overwrite it");
+    g_autofree char *folder = g_path_get_dirname(path);
+    return access(folder, W_OK) == 0 ||
+           input_error(error, "--write-hostfile: cannot write %s: %s", path, g_strerror(errno));
+}
+
+/* In the form that mpirun and horovodrun read too. */
+static void append_host(GString *text, const Host *host, const Cluster *cluster)
+{
+    unsigned slots = cluster_slots_of(cluster, host);
+    g_string_append_printf(text, "%s%s%s", host->user ? host->user : "", host->user ? "@" : "",
+                           host->name);
+    if (slots)
+        g_string_append_printf(text, " slots=%u", slots);
+    if (host->port)
+        g_string_append_printf(text, " port=%u", host->port);
+}
+
+bool triage_write_hostfile(const Settings *settings, const Cluster *cluster,
+                           const GPtrArray *findings, GError **error)
+{
+    const char *path = settings->healthy_hosts_path;
+    if (!path)
+        return true;
+    g_autoptr(GString) text = g_string_new(HEADING);
+    for (unsigned i = 0; i < settings->hosts->len; i++) {
+        const Host *host = settings->hosts->pdata[i];
+        const Finding *fault = find_fault(settings, findings, host->name);
+        g_string_append(text, fault ? "# " : "");
+        append_host(text, host, fault ? NULL : cluster);
+        g_string_append_printf(text, "%s%s\n", fault ? "  # " : "", fault ? fault->check : "");
+    }
+    if (!is_stdout(path))
+        return g_file_set_contents(path, text->str, (gssize)text->len, error);
+    console_print(sink_stdout(), "%s", text->str);
+    return true;
+}

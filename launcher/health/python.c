@@ -1,0 +1,78 @@
+#include "launcher/health/python.h"
+
+#include "launcher/health/readings.h"
+
+#define MARK "gpurun-python "
+
+/* For Python 2 as well as 3. It makes no CUDA context, which would take memory from a job that is
+ * running. Importing horovod.torch proves nothing: it loads even if it was never built. */
+const char python_probe[] =
+    "import importlib, json, os, re, sys\n"
+    "def say(key, value):\n"
+    "    sys.stdout.write('\\n" MARK "%s %s\\n' % (key, ' '.join(str(value).split())[:300]))\n"
+    "    sys.stdout.flush()\n"
+    "say('python', '%d.%d' % sys.version_info[:2])\n"
+    "script, source = sys.argv[1], ''\n"
+    "if os.path.isfile(script):\n"
+    "    sys.path[0] = os.path.dirname(os.path.abspath(script))\n"
+    "    source = open(script, 'rb').read().decode('latin-1')\n"
+    "def imports(name, indent):\n"
+    "    return re.search(r'(?m)^%s(import|from) +([\\w.]+, *)*(horovod\\.)?%s\\b'\n"
+    "                     % (indent, name), source)\n"
+    "def load(name):\n"
+    "    if imports(name, ''):\n"
+    "        say('needs-' + name, 'yes')\n"
+    "    say('loading', name)\n"
+    "    try:\n"
+    "        module = importlib.import_module(name)\n"
+    "        if not getattr(module, '__file__', None):\n"
+    "            raise ImportError('No module named ' + name)\n"
+    "        say(name, module.__version__)\n"
+    "        return module\n"
+    "    except Exception as error:\n"
+    "        say('fails-' + name, error)\n"
+    "def describe_torch(torch):\n"
+    "    say('cuda', torch.version.cuda or 'none')\n"
+    "    say('gpus', torch.cuda.device_count() if torch.cuda.is_available() else 0)\n"
+    "    nccl = torch.cuda.nccl.version()\n"
+    "    say('nccl', '.'.join(map(str, nccl)) if isinstance(nccl, tuple) else nccl)\n"
+    "def describe_tensorflow(tf):\n"
+    "    say('gpus', len(tf.config.experimental.list_physical_devices('GPU')))\n"
+    "    say('cuda', tf.sysconfig.get_build_info().get('cuda_version', 'none'))\n"
+    "def describe_horovod(horovod, framework):\n"
+    "    with open(os.path.join(os.path.dirname(horovod.__file__), 'metadata.json')) as file:\n"
+    "        built = json.load(file)\n"
+    "    say('built-' + framework, built.get(framework.replace('torch', 'pytorch'), 'none'))\n"
+    "def attempt(function, *arguments):\n"
+    "    try:\n"
+    "        function(*arguments)\n"
+    "    except Exception as error:\n"
+    "        return error\n"
+    "def prove_horovod(framework):\n"
+    "    module = importlib.import_module('horovod.' + framework)\n"
+    "    if not (module.mpi_built() or module.gloo_built()):\n"
+    "        raise ImportError('it was not built for ' + framework)\n"
+    "known = [('torch', describe_torch), ('tensorflow', describe_tensorflow)]\n"
+    "named = [each for each in known if imports(each[0], ' *')]\n"
+    "loaded = []\n"
+    "for name, describe in named or known:\n"
+    "    module = load(name) if named or not loaded else None\n"
+    "    if module:\n"
+    "        loaded.append(name)\n"
+    "        attempt(describe, module)\n"
+    "horovod = load('horovod') if imports('horovod', ' *') or not named else None\n"
+    "for name in loaded if horovod else []:\n"
+    "    if imports('horovod\\\\.' + name, ' *') or len(loaded) == 1:\n"
+    "        attempt(describe_horovod, horovod, name)\n"
+    "        say('loading', 'horovod.' + name)\n"
+    "        error = attempt(prove_horovod, name)\n"
+    "        if error:\n"
+    "            say('fails-horovod.' + name, error)\n"
+    "say('done', 'yes')\n";
+
+char *python_said(const char *output, const char *key)
+{
+    g_autofree char *escaped = g_regex_escape_string(key, -1);
+    g_autofree char *pattern = g_strdup_printf("\\A(?s:.*)^" MARK "%s (.+)$", escaped);
+    return text_match(output, pattern);
+}

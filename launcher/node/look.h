@@ -1,0 +1,17 @@
+/* look VERB=SUBJECT...: small facts about a host, many in one process.
+ *
+ * Each is printed as "VERB=PATH", a NUL, the value and a NUL. What cannot be had is left out.
+ *   read=PATTERN     the start of each file that matches
+ *   open=PATTERN     0 if the device opens for writing, else errno
+ *   exists=PATH      0 if it can be read, else errno
+ *   disk=FOLDER      "SIZE FREE FREE_INODES DEVICE" of a disk that can be written; bytes, and -1
+ *                    if it has no fixed number of inodes
+ *   sources=FOLDER   a digest of each Python file in it and in its packages
+ *   pci=VENDOR       "CLASS DRIVER" for each such device; the driver may be empty
+ *   log=TEXT         the kernel's messages that have this text in them
+ *   processes=NAMES  "PARENT UID MARKED NAME" for each process id; MARKED is 1 if it has one of
+ *                    these variables, which have spaces between them
+ */
+#pragma once
+
+int applet_look(char **requests);
