@@ -21,7 +21,7 @@ subdir('hostfile')
 subdir('mpi-glue')
 subdir('launcher')
 
-# gpurun looks for the other two beside itself, so they are all built in the top folder.
+# gpurun looks for the others beside itself, so they are all built in the top folder.
 executable('gpurun', 'launcher/main.c', dependencies: commands_dep, install: true)
 
 # Static, so that it runs in any image; the sanitizers cannot be linked that way.
@@ -30,11 +30,12 @@ executable('gpurun-node', node_sources,
   link_args: get_option('b_sanitize') == 'none' ? ['-static', '-s', '-Wl,--gc-sections'] : [],
   install: true)
 
+# These are copied to the hosts, so they may need nothing but the C library and, for one, MPI.
+executable('gpurun-nccl', nccl_sources,
+  c_args: nccl_c_args, link_args: nccl_link_args, dependencies: benchmark_needs, install: true)
 if mpi.found()
-  # It is copied to the hosts, so it may need nothing but MPI and the C library.
   executable('gpurun-allreduce', allreduce_sources,
-    dependencies: [mpi, dependency('threads'), cc.find_library('dl'), cc.find_library('m')],
-    install: true)
+    dependencies: [mpi] + benchmark_needs, install: true)
 endif
 
 subdir('tests')

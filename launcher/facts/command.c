@@ -11,7 +11,9 @@ static bool copy(Survey *survey, const Shipment *shipment, const char *path)
         return false;
     if (remote_path_fact(stat, 0).kind == 'x')
         return true;
-    g_autoptr(Stream) write = remote_write(node, path, shipment->bytes, shipment->length);
+    Deadline deadline = deadline_after(survey->connection->settings->start_timeout);
+    g_autoptr(Stream) write =
+        remote_write_paced(node, path, shipment->bytes, shipment->length, deadline);
     if (!survey_wait(survey, write, "copying the benchmark"))
         return false;
     if (stream_status(write) == 0)
@@ -26,9 +28,17 @@ static bool copy(Survey *survey, const Shipment *shipment, const char *path)
     return false;
 }
 
-static char *place_benchmark(Survey *survey)
+char *facts_place_shipment(Survey *survey, const char *name)
 {
-    const Shipment *shipment = shipment_get(SHIPMENT_ALLREDUCE, NULL);
+    g_autoptr(GError) error = NULL;
+    const Shipment *shipment = shipment_get(name, &error);
+    if (!shipment) {
+        Finding *finding = findings_add(survey->findings, SEVERITY_ERROR, "bench.copy", NULL,
+                                        "%s is not installed beside gpurun", name);
+        finding_explain(finding, "%s", error->message);
+        finding_advise(finding, "install gpurun again with `meson install`");
+        return NULL;
+    }
     if (survey->connection->venue == VENUE_THIS_MACHINE)
         return g_strdup(shipment->path);
     /* That folder is known to let programs run. */
@@ -42,7 +52,7 @@ bool survey_command(Survey *survey)
     const Settings *settings = survey->connection->settings;
     g_autoptr(GPtrArray) argv = argv_new();
     if (settings->subcommand == SUBCOMMAND_BENCH) {
-        g_ptr_array_add(argv, place_benchmark(survey));
+        g_ptr_array_add(argv, facts_place_shipment(survey, SHIPMENT_ALLREDUCE));
         if (!argv->pdata[0])
             return false;
     }

@@ -36,4 +36,8 @@ typedef struct {
 void facts_gather(Survey *survey);
 void facts_free(Facts *facts);
 
+/* Copies a program of shipment.h to where the job runs, unless it is there already. Returns its
+ * path there, or NULL with an error added. Needs only the connection, stage and findings. */
+char *facts_place_shipment(Survey *survey, const char *name);
+
 const char *facts_tool(const Facts *facts, const char *name);

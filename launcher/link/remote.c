@@ -28,11 +28,25 @@ Stream *remote_applet(Node *node, const char *name, char **arguments)
         node, &(Spawn){(char **)argv->pdata, node->environment, .flags = SPAWN_SELF | SPAWN_INPUT});
 }
 
-Stream *remote_write(Node *node, const char *path, const char *bytes, size_t length)
+static Stream *start_writing(Node *node, const char *path, size_t length)
 {
     g_autofree char *size = g_strdup_printf("%zu", length);
-    Stream *stream = remote_applet(node, "write", WORDS(path, size));
+    return remote_applet(node, "write", WORDS(path, size));
+}
+
+Stream *remote_write(Node *node, const char *path, const char *bytes, size_t length)
+{
+    Stream *stream = start_writing(node, path, length);
     stream_write(stream, bytes, length);
+    node_tell_about(stream, WIRE_END_INPUT, 0);
+    return stream;
+}
+
+Stream *remote_write_paced(Node *node, const char *path, const char *bytes, size_t length,
+                           Deadline deadline)
+{
+    Stream *stream = start_writing(node, path, length);
+    stream_write_paced(stream, bytes, length, deadline);
     node_tell_about(stream, WIRE_END_INPUT, 0);
     return stream;
 }

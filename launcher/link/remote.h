@@ -13,6 +13,9 @@ Stream *remote_run(Node *node, char **argv, char **environment);
 Stream *remote_applet(Node *node, const char *name, char **arguments);
 
 Stream *remote_write(Node *node, const char *path, const char *bytes, size_t length);
+/* The same for a large file. This one waits while the host takes it, up to the deadline. */
+Stream *remote_write_paced(Node *node, const char *path, const char *bytes, size_t length,
+                           Deadline deadline);
 
 typedef struct {
     char kind;         /* d, x, f or -, as the stat applet says */

@@ -15,3 +15,4 @@ const Shipment *shipment_get(const char *name, GError **error);
 
 #define SHIPMENT_NODE "gpurun-node"
 #define SHIPMENT_ALLREDUCE "gpurun-allreduce"
+#define SHIPMENT_NCCL "gpurun-nccl"

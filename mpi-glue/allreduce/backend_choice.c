@@ -3,6 +3,7 @@
 #include "deadline.h"
 #include "gpu_backend.h"
 #include "host_backend.h"
+#include "program.h"
 
 #include <string.h>
 
@@ -37,18 +38,17 @@ struct backend *backend_choose(const struct world *world, const struct options *
     if (!world_agree(world, &problem))
         return NULL;
 
-    bool gpu_somewhere = world_reduce(driver.gpus, MPI_MAX) > 0;
+    bool gpu_somewhere = world_reduce(world, driver.gpus, COMBINE_MAX) > 0;
     if (!gpu_somewhere && !options->nccl_path && options->gpus == 1)
         return host_backend_open(world, "no host has a GPU");
 
     struct nccl nccl = {0};
     deadline_enter(STAGE_NCCL_SETUP);
     if (!gpu_somewhere)
-        problem_set(&problem, "leave that option out to measure host memory",
+        problem_set(&problem, "check nvidia-smi, or leave that option out",
                     "there is no GPU for %s", options->nccl_path ? "--nccl" : "-g");
     else if (driver.gpus == 0)
-        problem_set(&problem,
-                    "leave out the hosts with no GPU, or pass --cpu to measure host memory",
+        problem_set(&problem, "leave out the hosts with no GPU" OR_USE_CPU,
                     "there is no GPU here, but other ranks have one");
     else
         nccl_load(&nccl, options->nccl_path, &problem);

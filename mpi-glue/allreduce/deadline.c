@@ -22,7 +22,7 @@ static const struct {
     const char *fix;
     int extra_seconds;
 } stages[] = {
-    [STAGE_MPI_START] = {"MPI's start-up", mpi_fix, BYSTANDER_SECONDS},
+    [STAGE_START] = {"finding the other ranks", mpi_fix, 0},
     [STAGE_OTHER_RANKS] = {"waiting for the other ranks", mpi_fix, BYSTANDER_SECONDS},
     [STAGE_DRIVER] = {"a call to the CUDA driver", "check nvidia-smi and dmesg on that host", 0},
     [STAGE_NCCL_SETUP] = {"NCCL's set-up", nccl_fix, 0},

@@ -7,7 +7,7 @@
 #include "problem.h"
 
 enum stage {
-    STAGE_MPI_START,
+    STAGE_START,
     STAGE_OTHER_RANKS,
     STAGE_DRIVER,
     STAGE_NCCL_SETUP,

@@ -1,6 +1,7 @@
 #include "gpu_backend.h"
 
 #include "deadline.h"
+#include "program.h"
 
 #include <sched.h>
 #include <stdint.h>
@@ -26,6 +27,7 @@ struct gpu_backend {
     struct backend base;
     struct driver driver;
     struct nccl nccl;
+    int sharers; /* the most ranks that one of these GPUs serves */
     struct gpu gpus[];
 };
 
@@ -169,27 +171,54 @@ static void identify_gpus(struct gpu_backend *self, const struct world *world)
     }
 }
 
-static int compare_bus_ids(const void *a, const void *b)
+/* Which GPU a rank has taken. */
+struct claim {
+    int leader;
+    unsigned host_id; /* a hash of NCCL_HOSTID, with which ranks of one GPU pass for two hosts */
+    char bus_id[BUS_ID_SIZE];
+};
+
+static unsigned hash_of(const char *text)
 {
-    return strcmp(a, b);
+    unsigned hash = 0;
+    for (; text && *text; text++)
+        hash = hash * 257 + (unsigned char)*text;
+    return hash;
+}
+
+static bool same_gpu(const struct claim *a, const struct claim *b)
+{
+    return a->leader == b->leader && strncmp(a->bus_id, b->bus_id, BUS_ID_SIZE) == 0;
 }
 
 static void refuse_shared_gpus(struct gpu_backend *self, const struct world *world)
 {
     int count = self->base.devices;
-    char(*own)[BUS_ID_SIZE] = world_allocate(world, count, sizeof *own);
-    for (int i = 0; i < count; i++)
-        memcpy(own[i], self->gpus[i].bus_id, sizeof *own);
-    char(*all)[BUS_ID_SIZE] = world_gather_local(world, own, count * sizeof *own);
-    int needed = count * world->local_size;
-    qsort(all, needed, sizeof *all, compare_bus_ids);
-    int distinct = 1;
-    for (int i = 1; i < needed; i++)
-        distinct += strcmp(all[i - 1], all[i]) != 0;
-    if (distinct < needed)
+    struct claim *own = world_allocate(world, count, sizeof *own);
+    for (int i = 0; i < count; i++) {
+        own[i] = (struct claim){world->leader, hash_of(getenv("NCCL_HOSTID"))};
+        memcpy(own[i].bus_id, self->gpus[i].bus_id, BUS_ID_SIZE);
+    }
+    struct claim *all = world_share(world, own, count * sizeof *own);
+    int needed = 0, distinct = 0;
+    bool clashes = false;
+    for (int i = 0; i < world->size * count; i++) {
+        if (all[i].leader != world->leader)
+            continue;
+        int earlier = 0;
+        for (int j = 0; j < i; j++) {
+            earlier += same_gpu(&all[i], &all[j]);
+            clashes |= same_gpu(&all[i], &all[j]) && all[i].host_id == all[j].host_id;
+        }
+        needed++;
+        distinct += earlier == 0;
+        if (earlier >= self->sharers)
+            self->sharers = earlier + 1;
+    }
+    if (clashes)
         problem_set(&self->base.problem,
                     "give each host no more slots than it has GPUs, counting -g for each slot, "
-                    "and check CUDA_VISIBLE_DEVICES; or pass --cpu to measure host memory",
+                    "and check CUDA_VISIBLE_DEVICES" OR_USE_CPU,
                     "%d ranks would share %d GPU%s, but NCCL needs one for each", needed, distinct,
                     distinct == 1 ? "" : "s");
     free(all);
@@ -237,7 +266,7 @@ static bool measure_capacity(struct gpu_backend *self)
         if (!use_gpu(self, gpu) || !DRIVER(self, cuMemGetInfo, &available, &total))
             return false;
         /* One share is left for NCCL, which allocates more at the first collective. */
-        size_t share = available / (BUFFER_COUNT + 1);
+        size_t share = available / (BUFFER_COUNT + 1) / self->sharers;
         if (share < self->base.capacity)
             self->base.capacity = share;
     }

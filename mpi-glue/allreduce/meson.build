@@ -1,23 +1,40 @@
 mpi = dependency('mpi', language: 'c', required: get_option('allreduce'))
 
-if mpi.found()
-  allreduce_sources = files(
-    'backend_choice.c',
-    'deadline.c',
-    'element.c',
-    'gpu_backend.c',
-    'host_backend.c',
-    'main.c',
-    'nvidia.c',
-    'options.c',
-    'pattern.c',
-    'problem.c',
-    'python_nccl.c',
-    'sweep.c',
-    'table.c',
-    'verify.c',
-    'world.c')
-  if get_option('b_sanitize').contains('address')
-    allreduce_sources += files('no_leak_check.c')
-  endif
+benchmark_sources = files(
+  'backend_choice.c',
+  'deadline.c',
+  'element.c',
+  'gpu_backend.c',
+  'main.c',
+  'nvidia.c',
+  'options.c',
+  'pattern.c',
+  'problem.c',
+  'python_nccl.c',
+  'sweep.c',
+  'table.c',
+  'verify.c',
+  'world.c')
+benchmark_needs = [dependency('threads'), cc.find_library('dl'), cc.find_library('m')]
+
+allreduce_sources = benchmark_sources + files('mpi/exchange.c', 'mpi/host_backend.c')
+if get_option('b_sanitize').contains('address')
+  allreduce_sources += files('sanitizer/no_leak_check.c')
+endif
+
+nccl_sources = benchmark_sources + files(
+  'tcp/exchange.c',
+  'tcp/no_host_backend.c',
+  'tcp/place.c',
+  'tcp/sockets.c')
+nccl_c_args = ['-DWITHOUT_MPI']
+nccl_link_args = []
+
+if (get_option('b_sanitize') == 'none' and cc.has_header('gnu/libc-version.h')
+    and ['x86_64', 'aarch64'].contains(host_machine.cpu_family()))
+  nccl_sources += files('tcp/old_start.c')
+  nccl_c_args += ['-include', meson.current_source_dir() / 'tcp/old_glibc.h']
+  # Before 2.34, threads and dlopen are in libraries of their own.
+  nccl_link_args += ['-Wl,--wrap=__libc_start_main',
+                     '-Wl,--push-state,--no-as-needed,-l:libdl.so.2,-l:libpthread.so.0,--pop-state']
 endif

@@ -1,5 +1,6 @@
 #include "nvidia.h"
 
+#include "program.h"
 #include "python_nccl.h"
 
 #include <dlfcn.h>
@@ -8,9 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-
-#define OR_USE_CPU "; or pass --cpu to measure host memory"
+#include <unistd.h>
 
 enum {
     PCI_VENDOR_NVIDIA = 0x10de,
@@ -105,8 +104,8 @@ bool driver_load(struct driver *driver, struct problem *problem)
 
 static void choose_nccl(const char *given, char path[PATH_MAX])
 {
-    struct stat status;
-    if (given && stat(given, &status) == 0 && S_ISDIR(status.st_mode))
+    snprintf(path, PATH_MAX, "%s/", given ? given : "");
+    if (given && access(path, F_OK) == 0)
         snprintf(path, PATH_MAX, "%s/libnccl.so.2", given);
     else if (given) /* dlopen would search for a name with no slash */
         snprintf(path, PATH_MAX, "%s%s", strchr(given, '/') ? "" : "./", given);
@@ -122,9 +121,8 @@ bool nccl_load(struct nccl *nccl, const char *path, struct problem *problem)
     void *library = dlopen(nccl->path, RTLD_NOW);
     if (!library)
         return problem_set(problem, fix, "NCCL does not load: %s", dlerror());
-    struct link_map *loaded;
-    if (dlinfo(library, RTLD_DI_LINKMAP, &loaded) == 0)
-        snprintf(nccl->path, sizeof nccl->path, "%s", loaded->l_name);
+    /* In glibc and musl the handle is the link map. */
+    snprintf(nccl->path, sizeof nccl->path, "%s", ((struct link_map *)library)->l_name);
 
     const char *missing = bind_symbols(library, nccl_symbols, &nccl->api);
     if (missing)

@@ -1,5 +1,7 @@
 #include "problem.h"
 
+#include "program.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -16,6 +18,6 @@ bool problem_set(struct problem *problem, const char *fix, const char *format, .
 void problem_print(const struct problem *problem, const char *where)
 {
     /* One write, so that the lines of different ranks do not mix. */
-    fprintf(stderr, "gpurun-allreduce: %s%s%s%s%s\n", where ? where : "", where ? ": " : "",
+    fprintf(stderr, PROGRAM_NAME ": %s%s%s%s%s\n", where ? where : "", where ? ": " : "",
             problem->message, problem->fix[0] ? "\n  fix: " : "", problem->fix);
 }

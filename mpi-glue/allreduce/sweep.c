@@ -40,11 +40,11 @@ static double combine_times(const struct sweep *sweep, double seconds)
 {
     switch (sweep->options->average) {
     case AVERAGE_MEAN:
-        return world_reduce(seconds, MPI_SUM) / sweep->world->size;
+        return world_reduce(sweep->world, seconds, COMBINE_SUM) / sweep->world->size;
     case AVERAGE_MIN:
-        return world_reduce(seconds, MPI_MIN);
+        return world_reduce(sweep->world, seconds, COMBINE_MIN);
     case AVERAGE_MAX:
-        return world_reduce(seconds, MPI_MAX);
+        return world_reduce(sweep->world, seconds, COMBINE_MAX);
     default:
         return seconds; /* only rank 0's is printed */
     }
@@ -56,9 +56,9 @@ static struct measurement measure(struct sweep *sweep, const struct operation *o
     const struct options *options = sweep->options;
     run_operations(sweep, operation, source, 1);
     world_barrier();
-    double began = MPI_Wtime();
+    double began = world_time();
     run_operations(sweep, operation, source, options->iterations);
-    double seconds = combine_times(sweep, (MPI_Wtime() - began) / options->iterations);
+    double seconds = combine_times(sweep, (world_time() - began) / options->iterations);
 
     size_t own_wrong = 0;
     for (int i = 0; i < options->checks; i++)
@@ -71,7 +71,7 @@ static struct measurement measure(struct sweep *sweep, const struct operation *o
         .seconds = seconds,
         .algbw = algbw,
         .busbw = algbw * 2 * (ranks - 1) / ranks,
-        .wrong = (size_t)world_reduce((double)own_wrong, MPI_SUM),
+        .wrong = (size_t)world_reduce(sweep->world, (double)own_wrong, COMBINE_SUM),
     };
     sweep->own_wrong += own_wrong;
     sweep->wrong += measurement.wrong;
@@ -93,7 +93,8 @@ static size_t next_size(const struct options *options, size_t size)
 static bool out_of_time(const struct sweep *sweep, double elapsed, double last_row, double growth)
 {
     return sweep->options->max_bytes == 0 &&
-           world_reduce(elapsed + last_row * growth, MPI_MAX) > sweep->backend->default_seconds;
+           world_reduce(sweep->world, elapsed + last_row * growth, COMBINE_MAX) >
+               sweep->backend->default_seconds;
 }
 
 static void sweep_sizes(struct sweep *sweep, enum element_type type, enum reduction reduction)
@@ -103,9 +104,9 @@ static void sweep_sizes(struct sweep *sweep, enum element_type type, enum reduct
     /* The first collective makes the connections, which must not use up the sweep's time. */
     run_operations(sweep, &row.operation, BUFFER_SEND, 1);
 
-    double began = MPI_Wtime();
+    double began = world_time();
     for (size_t size = options->min_bytes;;) {
-        double row_began = MPI_Wtime();
+        double row_began = world_time();
         row.operation.count = size / element_size(type);
         run_operations(sweep, &row.operation, BUFFER_SEND, options->warmups);
         row.out_of_place = measure(sweep, &row.operation, BUFFER_SEND);
@@ -115,7 +116,7 @@ static void sweep_sizes(struct sweep *sweep, enum element_type type, enum reduct
         size = next_size(options, size);
         if (size > sweep->max_bytes)
             return;
-        double now = MPI_Wtime();
+        double now = world_time();
         if (out_of_time(sweep, now - began, now - row_began, options->step_factor)) {
             table_note(sweep->world, "Stopped here to keep the run short; -e SIZE goes further");
             return;
@@ -141,7 +142,7 @@ bool sweep_run(const struct world *world, struct backend *backend, const struct 
         return false;
 
     size_t wanted = wanted_max_bytes(backend, options);
-    size_t capacity = (size_t)world_reduce((double)backend->capacity, MPI_MIN);
+    size_t capacity = (size_t)world_reduce(world, (double)backend->capacity, COMBINE_MIN);
     struct sweep sweep = {world, backend, options, wanted < capacity ? wanted : capacity};
     backend->methods->allocate(backend, sweep.max_bytes);
     if (!world_agree(world, &backend->problem))

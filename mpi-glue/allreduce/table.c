@@ -1,5 +1,7 @@
 #include "table.h"
 
+#include "program.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -30,7 +32,7 @@ void table_header(const struct world *world, const struct backend *backend,
 {
     if (world->rank == 0) {
         bool multiplied = options->step_factor > 1;
-        printf("# gpurun-allreduce %s: %s\n", GPURUN_VERSION, backend->title);
+        printf("# " PROGRAM_NAME " %s: %s\n", GPURUN_VERSION, backend->title);
         printf("# minBytes %zu maxBytes %zu step: %zu(%s) warmup iters: %d iters: %d "
                "validation: %d\n#\n# Using devices\n",
                options->min_bytes, max_bytes,

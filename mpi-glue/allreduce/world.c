@@ -1,10 +1,13 @@
 #include "world.h"
 
 #include "deadline.h"
+#include "exchange.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 struct report {
@@ -21,25 +24,21 @@ void world_join(struct world *world, int timeout_seconds)
         exit(EXIT_FAILURE);
     }
 
-    /* Open MPI spins while it waits. Where ranks share cores, each message then costs a whole
-     * time slice; where they do not, yielding costs next to nothing. */
-    setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
-
-    deadline_enter(STAGE_MPI_START);
-    int provided;
-    MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
-    MPI_Comm_rank(MPI_COMM_WORLD, &world->rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &world->size);
-    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &world->local);
-    MPI_Comm_rank(world->local, &world->local_rank);
-    MPI_Comm_size(world->local, &world->local_size);
+    deadline_enter(STAGE_START);
+    exchange_open(world);
 }
 
-void world_leave(struct world *world)
+void world_leave(void)
 {
     deadline_enter(STAGE_OTHER_RANKS);
-    MPI_Comm_free(&world->local);
-    MPI_Finalize();
+    exchange_close();
+}
+
+double world_time(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
 void world_abort(const struct world *world, const struct problem *problem)
@@ -47,8 +46,7 @@ void world_abort(const struct world *world, const struct problem *problem)
     char where[HOST_NAME_SIZE + 32];
     snprintf(where, sizeof where, "%s (rank %d)", world->host, world->rank);
     problem_print(problem, where);
-    MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
-    _exit(EXIT_FAILURE);
+    exchange_abort();
 }
 
 void *world_allocate(const struct world *world, size_t count, size_t size)
@@ -105,7 +103,7 @@ static void print_reports(const struct report *reports, int count)
 
 bool world_agree(const struct world *world, const struct problem *problem)
 {
-    if (world_reduce(problem->message[0] != '\0', MPI_SUM) == 0)
+    if (world_reduce(world, problem->message[0] != '\0', COMBINE_SUM) == 0)
         return true;
     struct report report = {.problem = *problem};
     memcpy(report.host, world->host, sizeof report.host);
@@ -119,34 +117,48 @@ bool world_agree(const struct world *world, const struct problem *problem)
 void world_barrier(void)
 {
     deadline_enter(STAGE_OTHER_RANKS);
-    MPI_Barrier(MPI_COMM_WORLD);
+    exchange_barrier();
 }
 
-double world_reduce(double value, MPI_Op op)
+void world_reduce_each(const struct world *world, double *values, size_t count,
+                       enum combination combination)
 {
-    deadline_enter(STAGE_OTHER_RANKS);
-    MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_DOUBLE, op, MPI_COMM_WORLD);
+    double *all = world_gather(world, values, count * sizeof *values);
+    for (size_t i = count; all && i < count * world->size; i++) {
+        double *value = &values[i % count];
+        *value = combination == COMBINE_SUM   ? *value + all[i]
+                 : combination == COMBINE_MIN ? fmin(*value, all[i])
+                                              : fmax(*value, all[i]);
+    }
+    free(all);
+    world_broadcast(values, count * sizeof *values);
+}
+
+double world_reduce(const struct world *world, double value, enum combination combination)
+{
+    world_reduce_each(world, &value, 1, combination);
     return value;
 }
 
 void world_broadcast(void *data, size_t size)
 {
     deadline_enter(STAGE_OTHER_RANKS);
-    MPI_Bcast(data, (int)size, MPI_BYTE, 0, MPI_COMM_WORLD);
+    exchange_broadcast(data, size);
 }
 
 void *world_gather(const struct world *world, const void *data, size_t size)
 {
     void *all = world->rank == 0 ? world_allocate(world, world->size, size) : NULL;
     deadline_enter(STAGE_OTHER_RANKS);
-    MPI_Gather(data, (int)size, MPI_BYTE, all, (int)size, MPI_BYTE, 0, MPI_COMM_WORLD);
+    exchange_gather(data, all, size);
     return all;
 }
 
-void *world_gather_local(const struct world *world, const void *data, size_t size)
+void *world_share(const struct world *world, const void *data, size_t size)
 {
-    void *all = world_allocate(world, world->local_size, size);
-    deadline_enter(STAGE_OTHER_RANKS);
-    MPI_Allgather(data, (int)size, MPI_BYTE, all, (int)size, MPI_BYTE, world->local);
+    void *all = world_gather(world, data, size);
+    if (!all)
+        all = world_allocate(world, world->size, size);
+    world_broadcast(all, world->size * size);
     return all;
 }

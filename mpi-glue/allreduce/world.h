@@ -1,25 +1,34 @@
-/* The processes of the job, and what they do together through MPI, each under a deadline. */
+/* The processes of the job, and what they do together, each under a deadline. */
 #pragma once
 
 #include "problem.h"
 
-#include <mpi.h>
 #include <stddef.h>
 
 enum {
     HOST_NAME_SIZE = 256
 };
 
+enum combination {
+    COMBINE_SUM,
+    COMBINE_MIN,
+    COMBINE_MAX
+};
+
 struct world {
     int rank, size;
     int local_rank, local_size; /* among the processes on this host */
-    MPI_Comm local;
+    int leader;                 /* the first rank on this host */
+    bool carries_notes;         /* see exchange.h */
     char host[HOST_NAME_SIZE];
 };
 
-/* Starts MPI and the deadlines. WORLD must live as long as the process. */
+/* Finds the other processes and starts the deadlines. WORLD must live as long as the process. */
 void world_join(struct world *world, int timeout_seconds);
-void world_leave(struct world *world);
+void world_leave(void);
+
+/* Seconds on a steady clock. */
+double world_time(void);
 
 /* Reports a problem that the other processes do not know of, and ends the job. */
 _Noreturn void world_abort(const struct world *world, const struct problem *problem);
@@ -33,7 +42,10 @@ void *world_allocate(const struct world *world, size_t count, size_t size);
 bool world_agree(const struct world *world, const struct problem *problem);
 
 void world_barrier(void);
-double world_reduce(double value, MPI_Op op);
+double world_reduce(const struct world *world, double value, enum combination combination);
+/* The same for each of the values, in place. */
+void world_reduce_each(const struct world *world, double *values, size_t count,
+                       enum combination combination);
 
 /* Replaces DATA with rank 0's. */
 void world_broadcast(void *data, size_t size);
@@ -41,5 +53,5 @@ void world_broadcast(void *data, size_t size);
 /* Every process's DATA in rank order, for the caller to free; NULL except on rank 0. */
 void *world_gather(const struct world *world, const void *data, size_t size);
 
-/* The same among the processes of one host, each of which gets the result. */
-void *world_gather_local(const struct world *world, const void *data, size_t size);
+/* The same, and every process gets the result. */
+void *world_share(const struct world *world, const void *data, size_t size);

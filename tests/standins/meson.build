@@ -11,10 +11,8 @@ if nvidia_headers != ''
 
   standin_cuda = shared_library('cuda', 'cuda.c', soversion: '1', dependencies: nvidia)
 
-  if mpi.found()
-    shared_library('nccl', 'nccl.c', 'reduce.c', soversion: '2', link_with: standin_cuda,
-      # nccl.h declares its functions of no arguments without `void`.
-      c_args: '-Wno-missing-prototypes',
-      dependencies: [nvidia, mpi, cc.find_library('m')])
-  endif
+  shared_library('nccl', 'fabric.c', 'nccl.c', 'reduce.c', soversion: '2', link_with: standin_cuda,
+    # nccl.h declares its functions of no arguments without `void`.
+    c_args: '-Wno-missing-prototypes',
+    dependencies: [nvidia, cc.find_library('m')])
 endif

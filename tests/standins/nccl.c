@@ -1,11 +1,8 @@
-/*
- * A stand-in libnccl.so.2 that really reduces across ranks, and aborts on misuse. It moves the
- * data through the MPI that the process has started, so it works across test hosts too.
- */
+/* A stand-in libnccl.so.2 that really reduces across ranks, and aborts on misuse. */
+#include "fabric.h"
 #include "reduce.h"
 #include "standin.h"
 
-#include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,7 +31,7 @@ struct collective {
 static struct ncclComm communicators[STANDIN_MAX_GPUS];
 static int gpus, ranks;
 static ncclUniqueId job_id;
-static MPI_Comm processes = MPI_COMM_NULL;
+static bool is_set_up, has_lost_a_peer;
 static int group_depth;
 static struct collective grouped;
 static struct collective queue[QUEUE_SIZE];
@@ -46,14 +43,6 @@ static void *allocate(size_t size)
     void *memory = calloc(size + 1, 1);
     standin_require(memory, "there is enough host memory");
     return memory;
-}
-
-static void require_same_everywhere(const void *data, int size, const char *rule)
-{
-    void *first = memcpy(allocate(size), data, size);
-    MPI_Bcast(first, size, MPI_BYTE, 0, processes);
-    standin_require(memcmp(first, data, size) == 0, rule);
-    free(first);
 }
 
 static void deliver(const struct collective *collective, const char *result, size_t size)
@@ -74,18 +63,21 @@ static void deliver(const struct collective *collective, const char *result, siz
 
 static void run_next(void)
 {
-    if (standin_fault("collective-hang") || standin_fault("network-error"))
+    if (standin_fault("collective-hang") || standin_fault("network-error") || has_lost_a_peer)
         return;
-    const struct collective *collective = &queue[queue_head++ % QUEUE_SIZE];
-    standin_work.pending--;
-    size_t shape[] = {collective->count, collective->type, collective->op};
-    require_same_everywhere(shape, sizeof shape, "all ranks make the same call");
-
+    const struct collective *collective = &queue[queue_head % QUEUE_SIZE];
     size_t size = collective->count * reduce_element_size(collective->type);
     char *inputs = allocate(size * ranks);
     for (int gpu = 0; gpu < gpus; gpu++)
         memcpy(inputs + size * communicators[gpu].rank, collective->inputs[gpu], size);
-    MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, inputs, (int)size * gpus, MPI_BYTE, processes);
+    struct call call = {collective->count, collective->type, collective->op};
+    has_lost_a_peer = !fabric_share(&call, inputs, size * gpus);
+    if (has_lost_a_peer) {
+        free(inputs);
+        return;
+    }
+    queue_head++;
+    standin_work.pending--;
 
     char *result = allocate(size);
     reduce_arrays(result, inputs, standin_fault("missing-rank") ? ranks - 1 : ranks,
@@ -104,12 +96,11 @@ static ncclResult_t finish_setup(void)
     while (standin_fault("setup-hang"))
         pause();
 
-    int process, process_count;
-    MPI_Comm_dup(MPI_COMM_WORLD, &processes);
-    MPI_Comm_rank(processes, &process);
-    MPI_Comm_size(processes, &process_count);
-    require_same_everywhere(&job_id, sizeof job_id, "all ranks use the same id");
-    standin_require(ranks == process_count * gpus, "every rank joins, a process's in one group");
+    int process = communicators[0].rank / gpus;
+    standin_require(ranks % gpus == 0, "every rank joins, a process's in one group");
+    if (!fabric_join(&job_id, process, ranks / gpus))
+        return ncclRemoteError;
+    is_set_up = true;
     for (int gpu = 0; gpu < gpus; gpu++) {
         standin_require(communicators[gpu].rank == process * gpus + gpu, "ranks are in order");
         communicators[gpu].ready = true;
@@ -123,7 +114,7 @@ static ncclResult_t submit(void)
 {
     if (group_depth > 0)
         return ncclSuccess;
-    if (gpus > 0 && processes == MPI_COMM_NULL)
+    if (gpus > 0 && !is_set_up)
         return finish_setup();
     if (grouped.calls > 0) {
         standin_require(grouped.calls == gpus, "a group has one call for each GPU");
@@ -154,9 +145,7 @@ const char *ncclGetLastError(ncclComm_t comm)
 
 ncclResult_t ncclGetUniqueId(ncclUniqueId *uniqueId)
 {
-    /* Every byte is used, so that an id that is passed on in part shows. */
-    memset(uniqueId->internal, '#', sizeof uniqueId->internal);
-    snprintf(uniqueId->internal, sizeof uniqueId->internal, "%d", getpid());
+    fabric_listen(uniqueId);
     return ncclSuccess;
 }
 
@@ -164,7 +153,7 @@ ncclResult_t ncclCommInitRank(ncclComm_t *comm, int nranks, ncclUniqueId commId,
 {
     standin_require(commId.internal[NCCL_UNIQUE_ID_BYTES - 1] == '#',
                     "the id comes from ncclGetUniqueId");
-    standin_require(processes == MPI_COMM_NULL, "set-up happens once");
+    standin_require(!is_set_up, "set-up happens once");
     CUcontext context = standin_current_context();
     for (int gpu = 0; gpu < gpus; gpu++)
         standin_require(communicators[gpu].context != context, "a GPU has one rank");
@@ -178,7 +167,7 @@ ncclResult_t ncclCommInitRank(ncclComm_t *comm, int nranks, ncclUniqueId commId,
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *asyncError)
 {
     standin_require(comm->ready, "a communicator is set up before it is used");
-    *asyncError = standin_fault("network-error") ? ncclRemoteError : ncclSuccess;
+    *asyncError = standin_fault("network-error") || has_lost_a_peer ? ncclRemoteError : ncclSuccess;
     return ncclSuccess;
 }
 

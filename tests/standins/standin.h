@@ -1,6 +1,11 @@
 /*
  * What the stand-in driver shares with the stand-in NCCL. The two let tests run the GPU path with
- * no GPU; their timings mean nothing. Each process is steered by its environment:
+ * no GPU; their timings say nothing of one. A test puts $GPURUN_BUILD/tests/standins on
+ * LD_LIBRARY_PATH (`gpurun -x LD_LIBRARY_PATH=...`; every test host can read that folder), and runs
+ * gpurun-nccl or gpurun-allreduce. The data really travels, over TCP through rank 0: on the
+ * interface of NCCL_SOCKET_IFNAME==NAME, as gpurun sets it, or else on loopback. Between two
+ * processes it goes one way and then the other, so busbw is at most half of a shaped link's rate.
+ * Buffers get a third of STANDIN_MEMORY each. Each process is steered by its environment:
  *
  *   STANDIN_GPUS          how many GPUs it sees (1)
  *   STANDIN_FIRST_GPU     the first one's place on the bus, as with CUDA_VISIBLE_DEVICES (0)

@@ -1,8 +1,9 @@
-#include "host_backend.h"
+#include "../host_backend.h"
 
-#include "deadline.h"
+#include "../deadline.h"
 
 #include <math.h>
+#include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

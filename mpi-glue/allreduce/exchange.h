@@ -1,0 +1,23 @@
+/* How the processes reach each other: mpi/ has one way and tcp/ the other. Each call ends the job
+ * if it fails. */
+#pragma once
+
+#include "world.h"
+
+/* Asks the environment, so that help and usage errors need no other process. */
+bool exchange_is_first_process(void);
+
+/* Fills in the ranks, the sizes and the leader. */
+void exchange_open(struct world *world);
+_Noreturn void exchange_abort(void);
+
+/* Every process must call these, in the same order. ALL is used on rank 0 only. */
+void exchange_gather(const void *data, void *all, size_t size);
+void exchange_broadcast(void *data, size_t size);
+void exchange_barrier(void);
+void exchange_close(void);
+
+/* Short notes to rank 0, all of one size. A second thread may use these while the first is stuck.
+ * Receiving does not wait, and returns the sender's rank, or -1 if there is no note. */
+void exchange_send_note(const void *note, size_t size);
+int exchange_receive_note(void *note, size_t size);
