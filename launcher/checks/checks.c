@@ -69,8 +69,6 @@ static const Check checks[] = {
      .all = judge_versions, .looks = PYTHON},
     {"job.horovod", THOROUGH, "Horovod was built for another framework version",
      judge_horovod_build, .looks = PYTHON},
-    {"job.gpus", THOROUGH, "the framework does not see the GPUs",
-     judge_framework_gpus, .looks = PYTHON},
     {"job.sources", THOROUGH, "source files beside the script differ",
      .all = judge_sources, .looks = LOOKS(LOOK_SOURCES)},
 
@@ -106,9 +104,11 @@ static const Check checks[] = {
     {"gpu.mig", THOROUGH, "MIG is on", judge_mig, .looks = GPUS},
     {"gpu.cuda", THOROUGH, "the driver is too old for the job's CUDA",
      judge_cuda, .looks = GPUS | PYTHON | LOOKS(LOOK_LIBRARIES)},
-    /* Last, as it keeps quiet about a host whose GPUs are already known to be at fault. */
+    /* Last, as these keep quiet about a host whose GPUs are already known to be at fault. */
     {"gpu.allreduce", THOROUGH, "a real CUDA and NCCL allreduce fails",
      judge_allreduce, .looks = GPU_USERS | LOOKS(LOOK_ALLREDUCE)},
+    {"job.gpus", THOROUGH, "the framework does not see the GPUs",
+     judge_framework_gpus, .looks = GPUS | PYTHON},
 };
 // clang-format on
 

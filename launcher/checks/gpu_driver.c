@@ -71,9 +71,8 @@ void judge_driver(const Inquiry *inquiry, const Member *member)
     if (!wants_gpus(member))
         return;
     const Answer *answer = &member->health->answers[LOOK_GPUS];
-    g_autofree char *all =
-        g_strconcat(answer->output ? answer->output : "", "\n", answer->trouble, NULL);
-    g_autofree char *said = printable_tail(answer->trouble ? answer->trouble : all, 3);
+    g_autofree char *all = g_strjoin("\n", answer->output, answer->errors, NULL);
+    g_autofree char *said = printable_tail(all, 3);
     g_autofree char *lost = find_lost_gpu(member, all);
     if (strstr(all, "Driver/library version mismatch")) {
         Finding *finding = blame(inquiry, SEVERITY_ERROR, member,

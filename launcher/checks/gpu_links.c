@@ -16,7 +16,7 @@ static double pcie_width(const Gpu *gpu)
 
 static double nvlink_count(const Gpu *gpu)
 {
-    return g_strcmp0(gpu_text(gpu, GPU_MIG_MODE), "Enabled") == 0 ? -1 : gpu->active_links;
+    return g_strcmp0(gpu_text(gpu, GPU_MIG_MODE), "Enabled") == 0 ? -1.0 : gpu->active_links;
 }
 
 /* The commonest value, and of equals the greatest. Slots are wired alike from host to host, but

@@ -172,7 +172,9 @@ void judge_libraries(const Inquiry *inquiry, const Member *member)
 {
     const Facts *facts = member->facts;
     const Answer *answer = &member->health->answers[LOOK_LIBRARIES];
-    const char *said = answer->trouble;
+    /* A library that is too old does not make the listing fail, though it does the program. */
+    g_autofree char *too_old = text_match(answer->errors, "^(.*: version .* not found)");
+    const char *said = too_old ? too_old : answer->trouble;
     if (!said)
         return;
     g_autofree char *quoted = text_quote(facts->command[0]);
@@ -181,9 +183,9 @@ void judge_libraries(const Inquiry *inquiry, const Member *member)
     finding_explain(finding, "%s",
                     g_str_has_prefix(said, "gpurun: ") ? strchr(said, ' ') + 1 : said);
     finding_advise(finding, "%s",
-                   strstr(said, "version")
-                       ? "build the program on a system as old as that of " FINDING_HOST
-                       : "install it on " FINDING_HOST ", or add its folder to LD_LIBRARY_PATH");
+                   too_old ? "build the program on a system as old as that of " FINDING_HOST
+                           : "install it on " FINDING_HOST
+                             ", or add its folder to LD_LIBRARY_PATH");
 }
 
 void judge_required_paths(const Inquiry *inquiry, const Member *member)

@@ -207,11 +207,20 @@ static GPtrArray *closed_devices(const Member *member)
     return closed;
 }
 
+static bool has_verbs_library(const Member *member)
+{
+    g_autoptr(GPtrArray) keys = readings_keys(member->health->inside, "*/libibverbs.so.1");
+    for (unsigned i = 0; i < keys->len; i++) {
+        if (g_str_has_prefix(g_tree_lookup(member->health->inside, keys->pdata[i]), "ELF"))
+            return true;
+    }
+    return false;
+}
+
 void judge_rdma_access(const Inquiry *inquiry, const Member *member)
 {
     bool in_container = member->connection.venue == VENUE_CONTAINER;
     g_autoptr(GPtrArray) closed = closed_devices(member);
-    g_autoptr(GPtrArray) libraries = readings_keys(member->health->inside, "*/libibverbs.so.1");
     Finding *finding = NULL;
     if (closed->len > 0) {
         g_autofree char *list = list_some(closed, MAX_LISTED);
@@ -221,7 +230,7 @@ void judge_rdma_access(const Inquiry *inquiry, const Member *member)
                        in_container ? "start the container with --device /dev/infiniband"
                                     : "on " FINDING_HOST ": `sudo modprobe ib_uverbs`, and let "
                                       "this user write to /dev/infiniband/uverbs*");
-    } else if (in_container && libraries->len == 0 && count_active(member) > 0) {
+    } else if (in_container && count_active(member) > 0 && !has_verbs_library(member)) {
         finding = blame(inquiry, SEVERITY_WARNING, member,
                         "has RDMA, but no libibverbs in the container");
         finding_advise(finding, "add to the image: apt install libibverbs1 ibverbs-providers");

@@ -9,48 +9,48 @@
 typedef struct {
     Member *member;
     char *report; /* NULL if the member's findings say why there is none */
-} Answer;
+} Reply;
 
-static void free_answer(void *data)
+static void free_reply(void *data)
 {
-    Answer *answer = data;
-    g_free(answer->report);
-    g_free(answer);
+    Reply *reply = data;
+    g_free(reply->report);
+    g_free(reply);
 }
 
 static void ask(void *data)
 {
-    Answer *answer = data;
-    Member *member = answer->member;
-    answer->report = horovod_describe_build(&(Survey){.connection = &member->connection,
-                                                      .stage = &member->stage,
-                                                      .findings = member->findings,
-                                                      .facts = member->facts});
+    Reply *reply = data;
+    Member *member = reply->member;
+    reply->report = horovod_describe_build(&(Survey){.connection = &member->connection,
+                                                     .stage = &member->stage,
+                                                     .findings = member->findings,
+                                                     .facts = member->facts});
     member->stage = NULL;
 }
 
 static GPtrArray *ask_all(const Cluster *cluster)
 {
-    GPtrArray *answers = g_ptr_array_new_with_free_func(free_answer);
+    GPtrArray *replies = g_ptr_array_new_with_free_func(free_reply);
     for (unsigned i = 0; i < cluster->members->len; i++) {
         if (!cluster_member(cluster, i)->facts)
             continue;
-        Answer *answer = g_new(Answer, 1);
-        *answer = (Answer){cluster_member(cluster, i)};
-        g_ptr_array_add(answers, answer);
+        Reply *reply = g_new(Reply, 1);
+        *reply = (Reply){cluster_member(cluster, i)};
+        g_ptr_array_add(replies, reply);
     }
-    tasks_for_each(answers, ask);
-    return answers;
+    tasks_for_each(replies, ask);
+    return replies;
 }
 
 /* When every host agrees, this is just what horovodrun prints. */
-static void print_reports(const Visit *visit, const GPtrArray *answers)
+static void print_reports(const Visit *visit, const GPtrArray *replies)
 {
     g_autoptr(HostGroups) groups = host_groups_new();
-    for (unsigned i = 0; i < answers->len; i++) {
-        const Answer *answer = answers->pdata[i];
-        if (answer->report)
-            host_groups_add(groups, answer->report, answer->member->name);
+    for (unsigned i = 0; i < replies->len; i++) {
+        const Reply *reply = replies->pdata[i];
+        if (reply->report)
+            host_groups_add(groups, reply->report, reply->member->name);
     }
     Sink *sink = g_strcmp0(visit->settings->json_path, "-") == 0 ? sink_stderr() : sink_stdout();
     for (unsigned i = 0; i < groups->len; i++) {
@@ -68,9 +68,9 @@ int command_check_build(const Settings *settings)
     g_autoptr(GError) error = NULL;
     if (visit_begin(&visit, settings, &error)) {
         visit_survey(&visit);
-        g_autoptr(GPtrArray) answers = ask_all(visit.cluster);
+        g_autoptr(GPtrArray) replies = ask_all(visit.cluster);
         visit_leave(&visit, false);
-        print_reports(&visit, answers);
+        print_reports(&visit, replies);
     }
     return visit_end(&visit, findings_have_error(visit.findings) ? STATUS_ERROR_FOUND : 0, error);
 }

@@ -70,7 +70,7 @@ static bool take(Exam *exam, Look look)
     g_autoptr(Stream) stream = g_steal_pointer(&exam->streams[look]);
     int status = stream_status(stream);
     g_autofree char *trouble = status != 0 ? stream_trouble(stream) : NULL;
-    health_record(exam->health, look, stream->output, status, trouble);
+    health_record(exam->health, look, stream->output, stream->errors->str, status, trouble);
     return true;
 }
 

@@ -18,6 +18,7 @@ void health_free(Health *health)
         return;
     for (Look look = 0; look < LOOK_COUNT; look++) {
         g_free(health->answers[look].output);
+        g_free(health->answers[look].errors);
         g_free(health->answers[look].trouble);
     }
     g_tree_unref(health->inside);
@@ -26,10 +27,11 @@ void health_free(Health *health)
     g_free(health);
 }
 
-void health_record(Health *health, Look look, const GString *output, int status,
+void health_record(Health *health, Look look, const GString *output, const char *errors, int status,
                    const char *trouble)
 {
-    health->answers[look] = (Answer){printable(output->str, ""), g_strdup(trouble), status};
+    health->answers[look] =
+        (Answer){printable(output->str, ""), printable(errors, ""), g_strdup(trouble), status};
     switch (look) {
     case LOOK_SYSTEM:
     case LOOK_DISKS:

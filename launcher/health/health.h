@@ -32,6 +32,7 @@ typedef guint32 Looks;
 
 typedef struct {
     char *output;  /* printable; NULL if the look was not taken */
+    char *errors;  /* the same */
     char *trouble; /* why it failed; NULL if it did not */
     int status;    /* -1 if it did not end in time */
 } Answer;
@@ -54,5 +55,5 @@ Health *health_new(bool is_thorough);
 void health_free(Health *health);
 
 /* Looks must be recorded in their order. The trouble is copied. */
-void health_record(Health *health, Look look, const GString *output, int status,
+void health_record(Health *health, Look look, const GString *output, const char *errors, int status,
                    const char *trouble);

@@ -49,6 +49,7 @@ def start(host, name, engine, *, network="host", sshd=True, env=None, run_args=(
     host.run(
         [
             *(engine, "run", "--detach", "--pull=never", f"--name={name}", f"--network={network}"),
+            "--shm-size=1g",
             f"--cgroup-parent=/{host.cluster.state.name}",
             *(f"--volume={source}:{target}:{mode}" for source, target, mode in mounts),
             *(f"--env={variable}={value}" for variable, value in environment.items()),

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import Phase, example, given, seed, settings
 from hypothesis import strategies as st
 
+from cluster.hardware import fit_gpus
 from cluster.jobs import by_rank
 from modes import MODES, MPIS, UNEVEN, Mode, Recorder, assert_summed, values
 
@@ -106,12 +107,6 @@ def test_a_program_s_name_arrives_too(mode, cluster):
 
 
 # GPUs
-
-
-def fit_gpus(host, count):
-    """Gives the host an nvidia-smi that lists so many."""
-    listing = "".join(f"echo 'GPU {gpu}: Stand-in (UUID: GPU-{gpu:08})'\n" for gpu in range(count))
-    host.write("/usr/local/bin/nvidia-smi", f"#!/bin/sh\n{listing}", mode=0o755)
 
 
 @pytest.fixture(scope="module")
