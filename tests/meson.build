@@ -1,3 +1,4 @@
 subdir('standins')
 subdir('unit')
 subdir('programs')
+subdir('fuzz')

@@ -156,16 +156,24 @@ void gpus_add_processes(const GPtrArray *gpus, const char *csv)
     }
 }
 
+static void add_user(const GArray *processes, guint64 pid, const char *user)
+{
+    for (unsigned i = 0; i < processes->len; i++) {
+        GpuProcess *process = &g_array_index(processes, GpuProcess, i);
+        if (process->pid == pid && !process->user)
+            process->user = g_strdup(user);
+    }
+}
+
 void gpus_add_users(const GPtrArray *gpus, const char *listing)
 {
-    for (unsigned i = 0; i < gpus->len; i++) {
-        const GArray *processes = ((const Gpu *)gpus->pdata[i])->processes;
-        for (unsigned j = 0; j < processes->len; j++) {
-            GpuProcess *process = &g_array_index(processes, GpuProcess, j);
-            g_autofree char *pattern = g_strdup_printf("^ *%u +([!-~]+)", process->pid);
-            if (!process->user)
-                process->user = text_match(listing, pattern);
-        }
+    g_auto(GStrv) lines = lines_of(listing);
+    for (char **line = lines; *line; line++) {
+        char *user;
+        guint64 pid = g_ascii_strtoull(*line, &user, 10);
+        g_strstrip(user);
+        for (unsigned i = 0; i < gpus->len; i++)
+            add_user(((const Gpu *)gpus->pdata[i])->processes, pid, user);
     }
 }
 

@@ -116,8 +116,10 @@ static char *feed_line(char *buffer, int size, void *data)
     g_free(reader->line);
     reader->line = text_trim(line, strlen(line));
     bool taken = take_continuation(reader) || take_heading(reader);
-    /* inih would pass over "[env] junk", so it gets a heading that it must refuse. */
-    const char *shown = reader->line[0] == '[' ? "[" : reader->line;
+    /* Nor may inih see what only it takes for an indent. It would pass over "[env] junk", so it
+     * gets a heading that it must refuse. */
+    const char *shown = reader->line + strspn(reader->line, " \t\v\f");
+    shown = *shown == '[' ? "[" : shown;
     g_snprintf(buffer, size, "%.*s\n", size - 3, taken ? "" : shown);
     return buffer;
 }

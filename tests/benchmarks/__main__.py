@@ -4,9 +4,9 @@ import argparse
 
 from cluster import missing_requirement
 
-from . import footprint, startup
+from . import check, footprint, startup
 
-BENCHMARKS = {"startup": startup, "footprint": footprint}
+BENCHMARKS = {"check": check, "startup": startup, "footprint": footprint}
 
 
 def print_table(host_counts, columns):
