@@ -23,6 +23,7 @@ void host_free(Host *host)
     g_free(host->key);
     g_free(host->interface);
     g_free(host->container);
+    g_free(host->image);
     g_free(host->gpus);
     g_free(host);
 }

@@ -12,7 +12,8 @@ typedef struct {
     char *key;       /* SSH identity file */
     char *interface; /* network interface for the job */
     char *container;
-    char *gpus; /* a value for CUDA_VISIBLE_DEVICES */
+    char *image; /* that gpurun is to start the container from */
+    char *gpus;  /* a value for CUDA_VISIBLE_DEVICES */
 } Host;
 
 void host_free(Host *host);

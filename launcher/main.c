@@ -39,6 +39,9 @@ static int obey(const Settings *settings)
     switch (settings->subcommand) {
     case SUBCOMMAND_HOSTS:
         return command_hosts(settings);
+    case SUBCOMMAND_PS:
+    case SUBCOMMAND_STOP:
+        return command_jobs(settings);
     case SUBCOMMAND_CHECK:
         return command_check(settings);
     default:

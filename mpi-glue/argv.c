@@ -65,3 +65,12 @@ bool word_matches(const char *word, const char *patterns)
     }
     return false;
 }
+
+bool any_word_matches(char **words, const char *patterns)
+{
+    for (; words && *words; words++) {
+        if (word_matches(*words, patterns))
+            return true;
+    }
+    return false;
+}

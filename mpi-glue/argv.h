@@ -18,3 +18,5 @@ char *argv_to_shell(char **words);
 /* Whether the word matches one of the patterns, which have * as a wildcard and spaces between
  * them. NULL has no patterns. */
 bool word_matches(const char *word, const char *patterns);
+/* The words may be NULL. */
+bool any_word_matches(char **words, const char *patterns);

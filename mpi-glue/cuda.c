@@ -33,16 +33,20 @@ int cuda_compare_versions(const char *a, const char *b)
     return 0;
 }
 
+const char *cuda_first_driver(const char *cuda)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(releases); i++) {
+        if (cuda_compare_versions(releases[i].cuda, cuda) == 0)
+            return releases[i].driver;
+    }
+    return NULL;
+}
+
 const char *cuda_oldest_driver(const char *cuda)
 {
     /* From CUDA 11 on, any driver of the same major version will do. */
     g_autofree char *major = g_strndup(cuda, strcspn(cuda, "."));
-    const char *release = cuda_compare_versions(cuda, "11") >= 0 ? major : cuda;
-    for (size_t i = 0; i < G_N_ELEMENTS(releases); i++) {
-        if (cuda_compare_versions(releases[i].cuda, release) == 0)
-            return releases[i].driver;
-    }
-    return NULL;
+    return cuda_first_driver(cuda_compare_versions(cuda, "11") >= 0 ? major : cuda);
 }
 
 const char *cuda_offered_by(const char *driver)
@@ -51,4 +55,10 @@ const char *cuda_offered_by(const char *driver)
     while (i > 0 && cuda_compare_versions(releases[i].driver, driver) > 0)
         i--;
     return releases[i].cuda;
+}
+
+bool cuda_is_after_the_known(const char *driver)
+{
+    const char *last = releases[G_N_ELEMENTS(releases) - 1].driver;
+    return take_field(&driver) > take_field(&last);
 }

@@ -72,6 +72,9 @@ static const Check checks[] = {
     {"job.sources", THOROUGH, "source files beside the script differ",
      .all = judge_sources, .looks = LOOKS(LOOK_SOURCES)},
 
+    {"image.differs", ALWAYS, "--image names different images", .all = judge_image_copies},
+    {"image.cuda", ALWAYS, "the image needs a newer driver", judge_image_cuda, .looks = GPUS},
+
     {"host.shm", ALWAYS, "/dev/shm is small", judge_shm, .looks = DISKS},
     {"host.disk", ALWAYS, "the disk of the job's folder or /tmp is full",
      judge_disks, .looks = DISKS},

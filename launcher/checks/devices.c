@@ -1,5 +1,7 @@
 #include "launcher/checks/devices.h"
 
+#include "mpi-glue/argv.h"
+
 #include <string.h>
 
 const char *chosen_gpus(const Member *member)
@@ -78,7 +80,8 @@ bool has_gpu_error(const Inquiry *inquiry, const Member *member)
 {
     for (unsigned i = 0; i < inquiry->findings->len; i++) {
         const Finding *finding = inquiry->findings->pdata[i];
-        if (finding->severity == SEVERITY_ERROR && g_str_has_prefix(finding->check, "gpu.") &&
+        if (finding->severity == SEVERITY_ERROR &&
+            word_matches(finding->check, "gpu.* image.cuda") &&
             finding_blames(finding, member->name))
             return true;
     }

@@ -162,7 +162,8 @@ void judge_cuda(const Inquiry *inquiry, const Member *member)
     g_autofree char *seen = python_said(member->health->answers[LOOK_PYTHON].output, "gpus");
     const char *path = member_variable(member, "LD_LIBRARY_PATH");
     /* NVIDIA's compatibility libraries run a newer CUDA on an older driver. */
-    if (!driver || !cuda || leading_number(seen) > 0 || (!seen && path && strstr(path, "/compat")))
+    if (!driver || !cuda || has_gpu_error(inquiry, member) || leading_number(seen) > 0 ||
+        (!seen && path && strstr(path, "/compat")))
         return;
     const char *oldest = cuda_oldest_driver(cuda);
     if (!oldest || cuda_compare_versions(driver, oldest) >= 0)

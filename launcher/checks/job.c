@@ -40,7 +40,7 @@ void judge_workdir(const Inquiry *inquiry, const Member *member)
                              member_place(member)),
                        "copy or mount the job's folder at that path on " FINDING_HOST
                        ", or name another with --workdir");
-    else if (member->connection.venue != VENUE_CONTAINER &&
+    else if ((member->connection.venue != VENUE_CONTAINER || member->connection.image) &&
              settings->subcommand != SUBCOMMAND_BENCH && settings->command[0])
         finding_advise(blame(inquiry, SEVERITY_WARNING, member,
                              "has no folder %s, so the ranks there start in %s", wanted,

@@ -22,6 +22,10 @@ FleetJudge judge_mpi_versions, judge_mpi_options;
 HostJudge judge_imports, judge_horovod_build, judge_framework_gpus;
 FleetJudge judge_versions;
 
+/* image.c */
+HostJudge judge_image_cuda;
+FleetJudge judge_image_copies;
+
 /* host.c and leftovers.c */
 HostJudge judge_shm, judge_disks, judge_open_files, judge_memory, judge_leftovers;
 FleetJudge judge_systems;

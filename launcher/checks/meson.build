@@ -10,6 +10,7 @@ checks_dep = declare_dependency(
     'gpu_links.c',
     'gpu_use.c',
     'host.c',
+    'image.c',
     'inquiry.c',
     'job.c',
     'leftovers.c',

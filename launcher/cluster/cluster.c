@@ -2,12 +2,14 @@
 
 #include "hostfile/hostset.h"
 #include "launcher/cluster/heartbeat.h"
+#include "launcher/connect/census.h"
 #include "launcher/connect/container.h"
 #include "launcher/connect/sshd.h"
 #include "launcher/output/console.h"
 
 enum {
     PROGRESS_MILLISECONDS = 500,
+    CALLS_A_LOGGED_LINE = 120,
     HANGING_SECONDS = 2,
 };
 
@@ -18,6 +20,7 @@ static void free_member(void *data)
     g_ptr_array_unref(member->findings);
     facts_free(member->facts);
     health_free(member->health);
+    g_strfreev(member->jobs);
     g_free(member->address);
     g_free(member->interfaces);
     g_free(member);
@@ -26,9 +29,10 @@ static void free_member(void *data)
 bool cluster_needs_every_host(const Settings *settings)
 {
     /* mpirun's own options may map ranks anywhere. */
-    return !settings->rank_count || settings->subcommand == SUBCOMMAND_CHECK ||
-           settings->check_build || settings->healthy_hosts_path || settings->mpi_args ||
-           settings->binding_args;
+    bool has_ranks =
+        settings->subcommand == SUBCOMMAND_RUN || settings->subcommand == SUBCOMMAND_BENCH;
+    return !settings->rank_count || !has_ranks || settings->check_build ||
+           settings->healthy_hosts_path || settings->mpi_args || settings->binding_args;
 }
 
 static unsigned count_needed_hosts(const Settings *settings)
@@ -53,7 +57,7 @@ Cluster *cluster_new(const Settings *settings)
         const Host *host = settings->hosts->pdata[i];
         Member *member = g_new(Member, 1);
         *member = (Member){cluster,           i,
-                           host->name,        {settings, host},
+                           host->name,        {settings, host, &member->stage},
                            g_ptr_array_new(), .findings = findings_new()};
         g_ptr_array_add(cluster->members, member);
     }
@@ -91,6 +95,7 @@ static bool reach(Member *member)
     console_trace("%s: reached in %.3f s, %s%s", member->name, seconds_since(start),
                   connection->login ? "with " : "as this machine",
                   connection->login ? login_method(connection->login) : "");
+    census_enrol(connection);
     if (!connection->host->container)
         return true;
     start = g_get_monotonic_time();
@@ -161,16 +166,25 @@ static gboolean show_progress(void *cluster)
     g_autofree char *pending = cluster_pending(cluster);
     g_autofree char *line = pending ? g_strconcat("gpurun: waiting for ", pending, NULL) : NULL;
     console_progress(line);
+    /* A log gets a line now and then, since a pull can take minutes. */
+    static unsigned calls;
+    if (pending && !sink_is_terminal(sink_stderr()) && ++calls % CALLS_A_LOGGED_LINE == 0)
+        console_say("waiting for %s", pending);
     return G_SOURCE_CONTINUE;
 }
 
 static void collect_findings(const Cluster *cluster, GPtrArray *findings)
 {
-    for (unsigned i = 0; i < cluster->members->len; i++)
-        findings_move(findings, cluster_member(cluster, i)->findings);
+    for (unsigned i = 0; i < cluster->members->len; i++) {
+        Member *member = cluster_member(cluster, i);
+        for (unsigned j = 0; j < member->findings->len; j++)
+            member->hangs |=
+                g_str_equal(((const Finding *)member->findings->pdata[j])->check, "host.stuck");
+        findings_move(findings, member->findings);
+    }
 }
 
-static void wait_for_each(Cluster *cluster, TaskFunction *work, GPtrArray *findings)
+void cluster_for_each(Cluster *cluster, TaskFunction *work, GPtrArray *findings)
 {
     guint progress = g_timeout_add(PROGRESS_MILLISECONDS, show_progress, cluster);
     tasks_for_each(cluster->members, work);
@@ -182,12 +196,12 @@ static void wait_for_each(Cluster *cluster, TaskFunction *work, GPtrArray *findi
 void cluster_survey(Cluster *cluster, Looks looks, GPtrArray *findings)
 {
     cluster->looks = looks;
-    wait_for_each(cluster, survey_member, findings);
+    cluster_for_each(cluster, survey_member, findings);
 }
 
 void cluster_examine(Cluster *cluster, GPtrArray *findings)
 {
-    wait_for_each(cluster, examine_member, findings);
+    cluster_for_each(cluster, examine_member, findings);
 }
 
 static void close_member(void *data)
@@ -195,12 +209,10 @@ static void close_member(void *data)
     Member *member = data;
     member->stage = "cleaning up";
     /* A process that hangs in the kernel cannot be ended, and has cost its deadline already. */
-    bool hangs =
-        member->connection.job_node && (!member->facts || !(member->health || member->exam));
     exam_free(g_steal_pointer(&member->exam));
-    Deadline deadline =
-        MIN(member->cluster->closing, hangs ? deadline_after(HANGING_SECONDS) : DEADLINE_NEVER);
-    if (!connection_close(&member->connection, deadline) && !hangs) {
+    Deadline deadline = MIN(member->cluster->closing,
+                            member->hangs ? deadline_after(HANGING_SECONDS) : DEADLINE_NEVER);
+    if (!connection_close(&member->connection, deadline) && !member->hangs) {
         Finding *finding =
             findings_add(member->findings, SEVERITY_WARNING, "host.cleanup", member->name,
                          "did not confirm that the job's processes have ended");

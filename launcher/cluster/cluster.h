@@ -11,7 +11,8 @@ typedef struct {
     const char *name;
     Connection connection;
     GPtrArray *rank_nodes; /* inside the job's node; watched for silence, and not owned */
-    bool fell_silent;
+    bool fell_silent, hangs;
+    char **jobs; /* for gpurun ps; see census.h */
 
     const char *stage; /* what gpurun is waiting for, as in "logging in"; else NULL */
     GPtrArray *findings;
@@ -46,6 +47,9 @@ struct Cluster {
 bool cluster_needs_every_host(const Settings *settings);
 
 Cluster *cluster_new(const Settings *settings);
+
+/* Runs a task for each member, shows which are waited for, and collects their findings. */
+void cluster_for_each(Cluster *cluster, TaskFunction *work, GPtrArray *findings);
 
 /* Reaches every host, gathers its facts, and starts these looks at it. */
 void cluster_survey(Cluster *cluster, Looks looks, GPtrArray *findings);

@@ -21,11 +21,12 @@ static const char *state_of(const Member *member, const GPtrArray *findings)
 
 static char *way_in(const Connection *connection)
 {
+    const Host *host = connection->host;
+    const char *name = host->image ? host->image : host->container;
     if (connection->sshd)
-        return g_strdup_printf("%s, by sshd on %u", connection->host->container,
-                               sshd_port(connection->sshd));
+        return g_strdup_printf("%s, by sshd on %u", name, sshd_port(connection->sshd));
     if (connection->container_node)
-        return g_strdup_printf("%s, by exec", connection->host->container);
+        return g_strdup_printf("%s, by exec", name);
     return g_strdup(connection->login ? "the host" : "this machine");
 }
 
@@ -78,10 +79,7 @@ static char *describe_hosts(const Visit *visit)
 
 static void report(Visit *visit, const char *table)
 {
-    const Settings *settings = visit->settings;
-    bool is_stdout_taken = g_strcmp0(settings->json_path, "-") == 0 ||
-                           g_strcmp0(settings->healthy_hosts_path, "-") == 0;
-    Sink *sink = is_stdout_taken ? sink_stderr() : sink_stdout();
+    Sink *sink = visit_sink(visit);
     console_print(sink, "%s\n", table);
     bool has_findings = visit->findings->len > 0;
     visit_show_findings(visit, sink);

@@ -52,7 +52,7 @@ static void print_reports(const Visit *visit, const GPtrArray *replies)
         if (reply->report)
             host_groups_add(groups, reply->report, reply->member->name);
     }
-    Sink *sink = g_strcmp0(visit->settings->json_path, "-") == 0 ? sink_stderr() : sink_stdout();
+    Sink *sink = visit_sink(visit);
     for (unsigned i = 0; i < groups->len; i++) {
         const HostGroup *group = groups->pdata[i];
         g_autofree char *hosts = hostset_fold(group->hosts);

@@ -13,4 +13,6 @@ int command_run(const Settings *settings);
 int command_check(const Settings *settings);
 int command_list_checks(void);
 int command_check_build(const Settings *settings);
+/* ps and stop. */
+int command_jobs(const Settings *settings);
 int command_hosts(const Settings *settings);

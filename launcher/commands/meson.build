@@ -6,6 +6,7 @@ commands_dep = declare_dependency(
     'check_build.c',
     'hosts.c',
     'interruption.c',
+    'jobs.c',
     'run.c',
     'triage.c',
     'visit.c',

@@ -64,7 +64,7 @@ static void forget_cluster(Visit *visit)
     g_clear_pointer(&visit->narrowed.hosts, g_ptr_array_unref);
 }
 
-static void survey(Visit *visit, GPtrArray *hosts, Looks looks)
+static void make_cluster(Visit *visit, GPtrArray *hosts)
 {
     forget_cluster(visit);
     visit->narrowed = *visit->settings;
@@ -72,6 +72,17 @@ static void survey(Visit *visit, GPtrArray *hosts, Looks looks)
     visit->narrowed.may_have_fewer = hosts != visit->settings->hosts;
     visit->cluster = cluster_new(&visit->narrowed);
     interruption_watch(visit->cluster);
+}
+
+void visit_each(Visit *visit, TaskFunction *work)
+{
+    make_cluster(visit, visit->settings->hosts);
+    cluster_for_each(visit->cluster, work, visit->findings);
+}
+
+static void survey(Visit *visit, GPtrArray *hosts, Looks looks)
+{
+    make_cluster(visit, hosts);
     gint64 start = g_get_monotonic_time();
     cluster_survey(visit->cluster, looks, visit->findings);
     console_trace("reaching and checking the hosts took %.3f s", seconds_since(start));
@@ -165,6 +176,14 @@ void visit_leave(Visit *visit, bool in_a_hurry)
     gint64 start = g_get_monotonic_time();
     cluster_close(visit->cluster, in_a_hurry ? HURRIED_SECONDS : LEAVING_SECONDS, visit->findings);
     console_trace("cleaning up took %.3f s", seconds_since(start));
+}
+
+Sink *visit_sink(const Visit *visit)
+{
+    const Settings *settings = visit->settings;
+    bool is_taken = g_strcmp0(settings->json_path, "-") == 0 ||
+                    g_strcmp0(settings->healthy_hosts_path, "-") == 0;
+    return is_taken ? sink_stderr() : sink_stdout();
 }
 
 void visit_show_findings(Visit *visit, Sink *sink)

@@ -19,6 +19,8 @@ typedef struct {
 /* Does what can fail before any host is touched. */
 bool visit_begin(Visit *visit, const Settings *settings, GError **error);
 
+/* Runs a task for each Member, which has not been reached yet. */
+void visit_each(Visit *visit, TaskFunction *work);
 /* Reaches the hosts and gathers their facts. */
 void visit_survey(Visit *visit);
 /* The same, and then checks them and makes the plan. False for a mistake of the user's. */
@@ -26,6 +28,8 @@ bool visit_arrive(Visit *visit, GError **error);
 /* Ends everything on the hosts. The visit may then arrive again. */
 void visit_leave(Visit *visit, bool in_a_hurry);
 
+/* Where a report for people goes: stdout, unless a file has been sent there. */
+Sink *visit_sink(const Visit *visit);
 void visit_show_findings(Visit *visit, Sink *sink);
 
 /* Writes the JSON report, shows the error if there is one, and returns the exit status. */

@@ -17,7 +17,8 @@ unsigned connection_ssh_port(const Connection *connection)
 
 bool connection_open(Connection *connection, GPtrArray *findings)
 {
-    Stream *stream = reach_host(connection, WORDS("host"), &connection->login, findings);
+    Stream *stream = reach_host(connection, WORDS(connection->host->image ? "outside" : "host"),
+                                &connection->login, findings);
     if (!stream)
         return false;
     Node *node = node_new(stream);
@@ -35,6 +36,28 @@ bool connection_open(Connection *connection, GPtrArray *findings)
 const Node *connection_home(const Connection *connection)
 {
     return connection->container_node ? connection->container_node : connection->host_node;
+}
+
+const char *connection_user(const Connection *connection)
+{
+    const char *user = g_environ_getenv(connection->host_node->environment, "USER");
+    return user ? user : g_get_user_name();
+}
+
+bool connection_wait(const Connection *connection, Stream *look, const char *stage,
+                     Deadline deadline, GPtrArray *findings)
+{
+    *connection->stage = stage;
+    if (stream_wait_end(look, deadline))
+        return true;
+    g_autofree char *trouble = stream_trouble(look);
+    Finding *finding = findings_add(findings, SEVERITY_ERROR, "host.stuck", connection->host->name,
+                                    "gave no answer while gpurun was %s", stage);
+    finding_explain(finding, "%s", trouble);
+    if (!look->ended)
+        finding_advise(finding, "look on " FINDING_HOST " for a dead mount or a hung driver: "
+                                "`ps -eo stat,wchan,cmd | grep ^D` and `dmesg` show them");
+    return false;
 }
 
 static void on_host_node_change(void *owner)
@@ -74,6 +97,9 @@ bool connection_close(Connection *connection, Deadline deadline)
                    quit(connection->container_node, deadline);
         answered = quit(connection->host_node, deadline) && answered;
     }
+    stream_close(g_steal_pointer(&connection->container_process));
+    stream_close(g_steal_pointer(&connection->enrolment));
+    image_free(g_steal_pointer(&connection->image));
     sshd_free(g_steal_pointer(&connection->sshd));
     node_free(g_steal_pointer(&connection->container_node));
     node_free(g_steal_pointer(&connection->host_node));

@@ -1,6 +1,7 @@
 /* The way to one host, and into its container if it has one. */
 #pragma once
 
+#include "launcher/connect/pull.h"
 #include "launcher/link/node.h"
 #include "launcher/settings/settings.h"
 #include "launcher/ssh/login.h"
@@ -12,11 +13,16 @@ typedef struct Reconnection Reconnection;
 typedef struct {
     const Settings *settings;
     const Host *host;
+    const char **stage; /* kept up to date with what is being waited for */
 
     Node *host_node;      /* reached over SSH, or a child of ours */
     Node *container_node; /* reached through the engine's exec; NULL with no container */
     JobSshd *sshd;        /* NULL unless a third node was reached through our sshd in there */
     Node *job_node;       /* the innermost of them, which starts the job's processes */
+
+    Image *image;              /* NULL without --image; the same goes for the next */
+    Stream *container_process; /* the engine's `run` */
+    Stream *enrolment;         /* see census.h */
 
     Venue venue;
     Login *login; /* NULL for this machine */
@@ -29,6 +35,14 @@ bool connection_open(Connection *connection, GPtrArray *findings);
 
 /* The node whose environment and folder are those of the image, or else of the login. */
 const Node *connection_home(const Connection *connection);
+
+/* The name that the login has there. */
+const char *connection_user(const Connection *connection);
+
+/* Waits for a look at the host, named as in "... while gpurun was STAGE". False if an error was
+ * added to the findings. */
+bool connection_wait(const Connection *connection, Stream *look, const char *stage,
+                     Deadline deadline, GPtrArray *findings);
 
 /* From now on, a broken SSH connection is replaced by a new one. */
 void connection_keep_up(Connection *connection);

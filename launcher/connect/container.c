@@ -2,6 +2,7 @@
 
 #include "launcher/connect/bootstrap.h"
 #include "launcher/connect/engine.h"
+#include "launcher/connect/image.h"
 #include "launcher/connect/sshd.h"
 #include "launcher/link/remote.h"
 
@@ -14,8 +15,7 @@ static bool we_are_in_a_container(void)
 /* Of the engines' answers, returns the one that came closest to the container. */
 static EngineAnswer ask_engines(const Connection *connection)
 {
-    const char *chosen = connection->settings->container_engine;
-    char **engines = chosen ? WORDS(chosen) : WORDS("docker", "podman");
+    g_auto(GStrv) engines = engine_candidates(connection->settings);
     Node *node = connection->host_node;
     EngineAnswer best = {0};
     for (char **engine = engines; *engine && best.outcome < ENGINE_RUNNING; engine++) {
@@ -25,8 +25,8 @@ static EngineAnswer ask_engines(const Connection *connection)
                                                node->environment);
         stream_wait_end(inspect, deadline_after(connection->settings->start_timeout));
         g_autofree char *trouble = stream_trouble(inspect);
-        EngineAnswer answer =
-            engine_read(*engine, stream_status(inspect), inspect->output->str, trouble);
+        EngineAnswer answer = engine_read(g_intern_string(*engine), stream_status(inspect),
+                                          inspect->output->str, trouble);
         if (engine == engines || answer.outcome > best.outcome)
             best = answer;
     }
@@ -69,8 +69,23 @@ static Node *exec_node(const Connection *connection, const char *engine, GPtrArr
     return NULL;
 }
 
+static bool enter(Connection *connection, const char *engine, bool is_worker, GPtrArray *findings)
+{
+    *connection->stage = "entering the container";
+    connection->container_node = exec_node(connection, engine, findings);
+    if (!connection->container_node)
+        return false;
+    connection->venue = VENUE_CONTAINER;
+    connection->job_node = connection->container_node;
+    return !is_worker || sshd_start(connection, engine, findings);
+}
+
 bool container_enter(Connection *connection, bool is_worker, GPtrArray *findings)
 {
+    if (connection->host->image) {
+        const char *engine = image_start(connection, findings);
+        return engine && enter(connection, engine, is_worker, findings);
+    }
     EngineAnswer answer = ask_engines(connection);
     /* From inside the master container, this machine is that container. */
     if (connection->venue == VENUE_THIS_MACHINE && answer.outcome <= ENGINE_DOWN &&
@@ -81,12 +96,6 @@ bool container_enter(Connection *connection, bool is_worker, GPtrArray *findings
         return true;
     }
     bool alone = connection->settings->hosts->len == 1;
-    if (!engine_judge(&answer, connection->host, alone, findings))
-        return false;
-    connection->container_node = exec_node(connection, answer.engine, findings);
-    if (!connection->container_node)
-        return false;
-    connection->venue = VENUE_CONTAINER;
-    connection->job_node = connection->container_node;
-    return !is_worker || sshd_start(connection, answer.engine, findings);
+    return engine_judge(&answer, connection->host, alone, findings) &&
+           enter(connection, answer.engine, is_worker, findings);
 }

@@ -1,11 +1,33 @@
 #include "launcher/connect/engine.h"
 
+#include "launcher/report/printable.h"
+#include "mpi-glue/argv.h"
+
 #include <stdio.h>
 #include <string.h>
 
 enum {
     STATUS_NOT_FOUND = 127,
 };
+
+char **engine_candidates(const Settings *settings)
+{
+    return g_strsplit(settings->container_engine ? settings->container_engine : "docker podman",
+                      " ", -1);
+}
+
+char *engine_complaint(const Stream *process)
+{
+    g_auto(GStrv) lines = g_strsplit(process->errors->str, "\n", -1);
+    g_autoptr(GString) kept = g_string_new(NULL);
+    for (char **line = lines; *line; line++) {
+        if (!word_matches(*line, "time=* See?*--help* Run?*--help* Trying?to?pull* Getting?image* "
+                                 "Copying?* Writing?* Storing?*"))
+            g_string_append_printf(kept, "%s\n", *line);
+    }
+    g_strstrip(kept->str);
+    return *kept->str ? printable_tail(kept->str, 3) : stream_trouble(process);
+}
 
 EngineAnswer engine_read(const char *engine, int status, const char *output, const char *trouble)
 {
@@ -18,7 +40,8 @@ EngineAnswer engine_read(const char *engine, int status, const char *output, con
         answer.outcome = ENGINE_MISSING;
     else if (strstr(said, "permission denied"))
         answer.outcome = ENGINE_FORBIDDEN;
-    else if (strstr(said, "no such container") || strstr(said, "no such object"))
+    else if (word_matches(said,
+                          "*no?such?container* *no?such?object* *no?such?image* *image?not?known*"))
         answer.outcome = ENGINE_NO_CONTAINER;
     return answer;
 }
@@ -40,8 +63,10 @@ bool engine_judge(const EngineAnswer *answer, const Host *host, bool alone, GPtr
     case ENGINE_MISSING:
         finding = findings_add(findings, SEVERITY_ERROR, "container.engine", host->name,
                                "has no container engine on the login's PATH");
-        finding_advise(finding, "install Docker or Podman there. If SSH already leads into the "
-                                "container, leave out --container");
+        finding_advise(finding,
+                       "install Docker or Podman there. If SSH already leads into the "
+                       "container, leave out %s",
+                       host->image ? "--image" : "--container");
         break;
     case ENGINE_DOWN:
         finding = findings_add(findings, SEVERITY_ERROR, "container.engine", host->name,

@@ -1,8 +1,9 @@
 /* What Docker or Podman says of a container, and whether a job can run in it. Pure. */
 #pragma once
 
-#include "hostfile/host.h"
+#include "launcher/link/stream.h"
 #include "launcher/report/finding.h"
+#include "launcher/settings/settings.h"
 
 #define ENGINE_FORMAT "{{.State.Status}} {{.HostConfig.NetworkMode}}"
 
@@ -23,6 +24,12 @@ typedef struct {
     char network[96];
     char trouble[512];
 } EngineAnswer;
+
+/* The engines to try, in order. */
+char **engine_candidates(const Settings *settings);
+
+/* Why one of its commands failed, without the engine's hints and progress. */
+char *engine_complaint(const Stream *process);
 
 /* Reads the result of `ENGINE container inspect --format ENGINE_FORMAT NAME`. */
 EngineAnswer engine_read(const char *engine, int status, const char *output, const char *trouble);

@@ -24,11 +24,11 @@ static void prepare_local_node(void *data)
     setrlimit(RLIMIT_NOFILE, &users_limit);
 }
 
-static Stream *start_local_node(GError **error)
+static Stream *start_local_node(char *role, GError **error)
 {
     int far;
     g_autoptr(Stream) stream = socket_stream_pair(&far);
-    char *argv[] = {shipment_get(SHIPMENT_NODE, NULL)->path, "host", NULL};
+    char *argv[] = {shipment_get(SHIPMENT_NODE, NULL)->path, role, NULL};
     bool started = g_spawn_async_with_fds(NULL, argv, NULL, G_SPAWN_DEFAULT, prepare_local_node,
                                           NULL, NULL, far, far, -1, error);
     close(far);
@@ -89,8 +89,8 @@ Stream *reach_host(const Connection *connection, char **arguments, Login **login
         return NULL;
 
     g_autoptr(GError) error = NULL;
-    Stream *stream =
-        *login ? socket_stream_new(login_take_socket(*login)) : start_local_node(&error);
+    Stream *stream = *login ? socket_stream_new(login_take_socket(*login))
+                            : start_local_node(arguments[0], &error);
     if (*login)
         bootstrap_converse(stream, settings, &error);
     if (!error)

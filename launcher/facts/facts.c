@@ -1,26 +1,10 @@
 #include "launcher/facts/survey.h"
 
-bool survey_wait_until(Survey *survey, Stream *look, const char *stage, Deadline deadline)
-{
-    const Connection *connection = survey->connection;
-    *survey->stage = stage;
-    if (stream_wait_end(look, deadline))
-        return true;
-    g_autofree char *trouble = stream_trouble(look);
-    Finding *finding =
-        findings_add(survey->findings, SEVERITY_ERROR, "host.stuck", connection->host->name,
-                     "gave no answer while gpurun was %s", stage);
-    finding_explain(finding, "%s", trouble);
-    if (!look->ended)
-        finding_advise(finding, "look on " FINDING_HOST " for a dead mount or a hung driver: "
-                                "`ps -eo stat,wchan,cmd | grep ^D` and `dmesg` show them");
-    return false;
-}
-
 bool survey_wait(Survey *survey, Stream *look, const char *stage)
 {
-    return survey_wait_until(survey, look, stage,
-                             deadline_after(survey->connection->settings->start_timeout));
+    const Connection *connection = survey->connection;
+    return connection_wait(connection, look, stage,
+                           deadline_after(connection->settings->start_timeout), survey->findings);
 }
 
 static Stream *ask_mpi_version(const Survey *survey)

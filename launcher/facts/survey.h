@@ -4,9 +4,8 @@
 #include "launcher/facts/facts.h"
 #include "launcher/link/remote.h"
 
-/* Waits for a look at the host, named as in "... while gpurun was STAGE". */
+/* As connection_wait(), for --start-timeout. */
 bool survey_wait(Survey *survey, Stream *look, const char *stage);
-bool survey_wait_until(Survey *survey, Stream *look, const char *stage, Deadline deadline);
 
 bool survey_workdir(Survey *survey);
 /* For bench, this copies the benchmark to the host. */

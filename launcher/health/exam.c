@@ -1,6 +1,5 @@
 #include "launcher/health/exam.h"
 
-#include "launcher/facts/survey.h"
 #include "launcher/health/looks.h"
 
 static void start(Exam *exam, Look look)
@@ -37,7 +36,8 @@ static bool await(Exam *exam, Look look, gint64 since)
         seconds = MIN(seconds, kind->most_seconds);
     Deadline deadline = since + (gint64)(seconds * G_USEC_PER_SEC);
     if (!kind->may_be_slow)
-        return survey_wait_until(&exam->survey, exam->streams[look], kind->stage, deadline);
+        return connection_wait(exam->survey.connection, exam->streams[look], kind->stage, deadline,
+                               exam->survey.findings);
     *exam->survey.stage = kind->stage;
     stream_wait_end(exam->streams[look], deadline);
     return true;

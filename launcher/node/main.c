@@ -1,6 +1,7 @@
 /* gpurun-node: gpurun's helper on each host. It collects and obeys; the launcher judges. */
 #include "applets.h"
 #include "inspect.h"
+#include "jobs.h"
 #include "look.h"
 #include "roles.h"
 #include "wire.h"
@@ -13,6 +14,8 @@ static const struct {
     int (*run)(char **arguments);
 } commands[] = {
     {"host", role_host},
+    {"outside", role_outside},
+    {"jobs", applet_jobs},
     {"attach", role_attach},
     {"rank", role_rank},
     {"stat", applet_stat},

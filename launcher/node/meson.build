@@ -5,6 +5,7 @@ node_sources = files(
   'binary.c',
   'folders.c',
   'inspect.c',
+  'jobs.c',
   'look.c',
   'main.c',
   'python.c',

@@ -1,5 +1,6 @@
 #include "roles.h"
 
+#include "jobs.h"
 #include "serve.h"
 #include "sockets.h"
 #include "sweep.h"
@@ -41,20 +42,23 @@ static bool link_agent(const Folders *folders)
 }
 
 /* Two processes, so that if either is killed the other cleans up. */
-int role_host(char **arguments)
+static int be_host(char **arguments, bool leaves_orphans)
 {
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     signal(SIGCHLD, SIG_DFL);
-    sweep_adopt_orphans();
+    if (!leaves_orphans)
+        sweep_adopt_orphans();
     Folders folders = {0};
     if (!folders_make(&folders, arguments[0], arguments[0] ? arguments[1] : NULL))
         return fail("cannot make a folder in /tmp, /var/tmp or /dev/shm");
     pid_t server = link_agent(&folders) ? fork() : -1;
     if (server == 0) {
-        Service service = {duplicate(STDIN_FILENO), duplicate(STDOUT_FILENO), arguments, &folders,
-                           -1};
+        Service service = {
+            duplicate(STDIN_FILENO), duplicate(STDOUT_FILENO), arguments, &folders, -1,
+            leaves_orphans};
+        jobs_claim(&folders);
         silence(STDIN_FILENO, STDOUT_FILENO);
         return serve(&service);
     }
@@ -64,6 +68,16 @@ int role_host(char **arguments)
     sweep_descendants();
     folders_remove(&folders);
     return status;
+}
+
+int role_host(char **arguments)
+{
+    return be_host(arguments, false);
+}
+
+int role_outside(char **arguments)
+{
+    return be_host(arguments, true);
 }
 
 static void copy_until_end(int from, int to)

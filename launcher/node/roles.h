@@ -4,6 +4,10 @@
 /* host [JOB_PARENT SHM_PARENT]: serves the launcher on stdin and stdout. */
 int role_host(char **arguments);
 
+/* outside: the same, beside a container that the job runs in. It adopts no orphans, which would be
+ * the engine's own processes. */
+int role_outside(char **arguments);
+
 /* attach JOB_FOLDER: joins stdin and stdout to a host node that has lost its connection. */
 int role_attach(char **arguments);
 

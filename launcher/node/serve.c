@@ -147,7 +147,8 @@ int serve(const Service *service)
     Server server = {
         .signals = open_signals(), .stand_in = service->stand_in, .status = EXIT_FAILURE};
     server.streams.wire = &server.uplink.wire;
-    sweep_adopt_orphans();
+    if (!service->leaves_orphans)
+        sweep_adopt_orphans();
     uplink_open(&server.uplink, service->input, service->output,
                 folders ? socket_listen_local(folders->job, UPLINK_SOCKET) : -1);
     say_hello(&server.uplink.wire, service);

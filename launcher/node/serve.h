@@ -8,6 +8,7 @@ typedef struct {
     char **arguments;       /* for the launcher to see */
     const Folders *folders; /* NULL for an agent or a rank, which takes no callers */
     int stand_in;           /* a socket to the process that mpirun takes for the rank; else -1 */
+    bool leaves_orphans;
 } Service;
 
 /* Returns the exit status. */

@@ -55,6 +55,8 @@ enum {
 /* In a node's job folder. */
 #define NODE_CALLERS_SOCKET "callers"
 #define NODE_AGENT "gpurun-agent"
+#define NODE_RECORD "record" /* a line for gpurun ps, which starts with the job's id and a tab */
+#define NODE_FAREWELL "farewell" /* a shell script that the node runs as it ends */
 /* Tells an agent or a rank the job folder of the node that it is to call. */
 #define NODE_FOLDER_VARIABLE "GPURUN_NODE_FOLDER"
 #define NODE_PROGRAM_VARIABLE "GPURUN_NODE"

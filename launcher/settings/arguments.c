@@ -7,9 +7,16 @@
 #include <string.h>
 
 static const char *const subcommand_names[] = {
-    [SUBCOMMAND_RUN] = "run",     [SUBCOMMAND_CHECK] = "check", [SUBCOMMAND_BENCH] = "bench",
-    [SUBCOMMAND_LINKS] = "links", [SUBCOMMAND_HOSTS] = "hosts", NULL,
+    [SUBCOMMAND_RUN] = "run",     [SUBCOMMAND_CHECK] = "check",
+    [SUBCOMMAND_BENCH] = "bench", [SUBCOMMAND_LINKS] = "links",
+    [SUBCOMMAND_PS] = "ps",       [SUBCOMMAND_STOP] = "stop",
+    [SUBCOMMAND_HOSTS] = "hosts", NULL,
 };
+
+const char *settings_subcommand_name(Subcommand subcommand)
+{
+    return subcommand_names[subcommand];
+}
 
 static bool read_subcommand(const char *word, Subcommand *subcommand)
 {
@@ -116,6 +123,11 @@ static bool check_stray_host(const Choice *last, const char *word, GError **erro
 static bool check_command(Settings *settings, const GPtrArray *choices, GError **error)
 {
     const char *program = settings->command[0];
+    if (settings->subcommand == SUBCOMMAND_STOP && (!program || settings->command[1]))
+        return input_error(error, "give one job's id, from gpurun ps: gpurun stop JOB -H HOSTS");
+    if (settings->subcommand == SUBCOMMAND_PS && program)
+        return input_error_about(error, program,
+                                 "is not an option; to launch the program ps, put -- before it");
     if ((settings->subcommand == SUBCOMMAND_HOSTS || settings->subcommand == SUBCOMMAND_LINKS) &&
         program)
         return input_error_about(error, program,
@@ -152,6 +164,9 @@ bool arguments_read(char **argv, Settings *settings, GPtrArray *choices, GError 
     else if (*cursor && !is_flag(*cursor) && !check_first_word(*cursor, error))
         return false;
 
+    /* A job's id is no command, so options may follow it. */
+    bool starts_with_job = settings->subcommand == SUBCOMMAND_STOP && *cursor && !is_flag(*cursor);
+    char *job[] = {starts_with_job ? *cursor++ : NULL, NULL, NULL};
     const Choice *last = NULL;
     while (*cursor && is_flag(*cursor) && !g_str_equal(*cursor, "--")) {
         last = read_option(&cursor, choices, error);
@@ -171,6 +186,7 @@ bool arguments_read(char **argv, Settings *settings, GPtrArray *choices, GError 
     }
     note_host_file(settings, choices_find(choices, "--hosts"));
     g_strfreev(settings->command);
-    settings->command = g_strdupv(cursor);
+    job[1] = *cursor;
+    settings->command = g_strdupv(starts_with_job ? job : cursor);
     return choices_check_exclusive(choices, error) && check_command(settings, choices, error);
 }

@@ -227,6 +227,23 @@ static void drop_unneeded_variables(Draft *draft, const GPtrArray *choices)
     }
 }
 
+/* A stronger source's --image replaces a weaker one's --container, and the other way round. */
+static void settle_container(Draft *draft, const GPtrArray *choices)
+{
+    const Choice *container = choices_find(choices, "--container"),
+                 *image = choices_find(choices, "--image");
+    if (container && image) {
+        char **weaker = container->layer > image->layer ? &draft->image : &draft->container;
+        g_free(g_steal_pointer(weaker));
+    }
+    for (unsigned i = 0; !draft->image && i < choices->len; i++) {
+        const Choice *choice = choices->pdata[i];
+        if (choice->option->topic == TOPIC_IMAGE && choice->layer == LAYER_COMMAND_LINE)
+            g_ptr_array_add(draft->settings.notices,
+                            g_strdup_printf("%s does nothing without --image", choice->spelling));
+    }
+}
+
 bool draft_apply(Draft *draft, const GPtrArray *choices, GError **error)
 {
     Layer layer = LAYER_INI;
@@ -239,5 +256,6 @@ bool draft_apply(Draft *draft, const GPtrArray *choices, GError **error)
             return choice_blame(choice, error);
     }
     drop_unneeded_variables(draft, choices);
+    settle_container(draft, choices);
     return true;
 }

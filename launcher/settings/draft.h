@@ -6,7 +6,7 @@
 
 typedef struct {
     Settings settings;
-    char *user, *key, *container;
+    char *user, *key, *container, *image;
     const Choice *hosts;      /* -H or --hostfile, whichever is strongest */
     GPtrArray *exclusions;    /* Choice */
     GPtrArray *gpus;          /* Choice */

@@ -8,12 +8,14 @@ enum {
 #define TOPIC_BIT(topic) (1U << (topic))
 #define CONNECTING_TOPICS \
     (TOPIC_BIT(TOPIC_COMMON) | TOPIC_BIT(TOPIC_HOSTS) | TOPIC_BIT(TOPIC_SSH) | \
-     TOPIC_BIT(TOPIC_CHECKS) | TOPIC_BIT(TOPIC_LAUNCH) | TOPIC_BIT(TOPIC_OUTPUT))
+     TOPIC_BIT(TOPIC_IMAGE) | TOPIC_BIT(TOPIC_CHECKS) | TOPIC_BIT(TOPIC_LAUNCH) | \
+     TOPIC_BIT(TOPIC_OUTPUT))
 
 static const char *const topic_titles[TOPIC_COUNT] = {
     [TOPIC_COMMON] = "Common options",
     [TOPIC_HOSTS] = "Hosts and GPUs",
     [TOPIC_SSH] = "Connections",
+    [TOPIC_IMAGE] = "With --image",
     [TOPIC_CHECKS] = "Checks",
     [TOPIC_BENCH] = "For gpurun bench",
     [TOPIC_LINKS] = "For gpurun links",
@@ -31,12 +33,14 @@ static const struct {
                         "       gpurun check [OPTIONS] [COMMAND]   check the hosts only\n"
                         "       gpurun bench [OPTIONS]             time an allreduce\n"
                         "       gpurun links [OPTIONS]             find a slow host or link\n"
+                        "       gpurun ps [OPTIONS]                list your jobs on the hosts\n"
+                        "       gpurun stop JOB [OPTIONS]          end one of them\n"
                         "       gpurun hosts [OPTIONS]             print the hosts as read\n"
                         "\n"
                         "Checks the hosts, then starts COMMAND once for each slot. It takes\n"
                         "horovodrun's command line. For example:\n"
                         "\n"
-                        "  gpurun -H qs2:4,qs3:8 --container horovod_1 python train.py\n",
+                        "  gpurun -H qs2:4,qs3:8 --image horovod/horovod python train.py\n",
                         ~0U},
     [SUBCOMMAND_CHECK] = {"Usage: gpurun check [OPTIONS] [[--] COMMAND [ARG...]]\n"
                           "\n"
@@ -60,6 +64,20 @@ static const struct {
          "\n"
          "  gpurun links --hostfile hosts --html links.html\n",
          CONNECTING_TOPICS | TOPIC_BIT(TOPIC_LINKS)},
+    [SUBCOMMAND_PS] = {"Usage: gpurun ps [OPTIONS]\n"
+                       "\n"
+                       "Lists the SSH user's jobs on the hosts, and containers that were kept.\n"
+                       "For example:\n"
+                       "\n"
+                       "  gpurun ps --hostfile hosts\n",
+                       TOPIC_BIT(TOPIC_COMMON) | TOPIC_BIT(TOPIC_SSH)},
+    [SUBCOMMAND_STOP] = {"Usage: gpurun stop JOB [OPTIONS]\n"
+                         "\n"
+                         "Kills a job that gpurun ps lists, and removes its containers.\n"
+                         "For example:\n"
+                         "\n"
+                         "  gpurun stop 5f3a9c01 --hostfile hosts\n",
+                         TOPIC_BIT(TOPIC_COMMON) | TOPIC_BIT(TOPIC_SSH)},
     [SUBCOMMAND_HOSTS] = {"Usage: gpurun hosts [OPTIONS]\n"
                           "\n"
                           "Prints the hosts as read, one name:slots a line, and connects to none.\n"

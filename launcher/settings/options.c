@@ -25,7 +25,9 @@ const Option options[] = {
      "number of ranks (default: every slot)", SETTING(rank_count), .min = 1,
      .max = HOST_MAX_TOTAL_SLOTS},
     {{"--container"}, "NAME", OPTION_TEXT, TOPIC_COMMON, "run inside this container on each host",
-     DRAFT(container), .check = value_check_container, .own = true},
+     DRAFT(container), .check = value_check_container, .exclusive = "container", .own = true},
+    {{"--image"}, "IMAGE", OPTION_TEXT, TOPIC_COMMON, "start a container of this on each host",
+     DRAFT(image), .check = value_check_image, .exclusive = "container", .own = true},
     {{"-p", "--ssh-port"}, "PORT", OPTION_INTEGER, TOPIC_COMMON,
      "port of sshd; with --container, the container's", SETTING(ssh_port), .min = 1,
      .max = G_MAXUINT16},
@@ -35,8 +37,6 @@ const Option options[] = {
      "interfaces for the job's traffic (default: chosen)", SETTING(interfaces)},
     {{"-x"}, "NAME[=VALUE]", OPTION_VARIABLE, TOPIC_COMMON,
      "set a variable for every rank; repeatable", .own = true},
-    {{"--dry-run"}, NULL, OPTION_SWITCH, TOPIC_COMMON,
-     "print the mpirun command and launch nothing", SETTING(dry_run), .own = true},
     {{"--verbose"}, NULL, OPTION_SWITCH, TOPIC_COMMON, "show what runs, and each stage's time",
      SETTING(verbose)},
 
@@ -65,6 +65,13 @@ const Option options[] = {
      .choices = "docker|podman", .own = true},
     {{"--port-range"}, "A-B", OPTION_PORT_RANGE, TOPIC_SSH, "listen only on these ports",
      SETTING(port_range), .own = true},
+
+    {{"--volume"}, "PATH[:TARGET]", OPTION_ITEMS, TOPIC_IMAGE, "also mount this; repeatable",
+     SETTING(volumes), .own = true},
+    {{"--container-args"}, "ARGS", OPTION_WORDS, TOPIC_IMAGE, "more arguments for docker run",
+     SETTING(container_args), .own = true},
+    {{"--keep-containers"}, NULL, OPTION_SWITCH, TOPIC_IMAGE, "leave them running, for debugging",
+     SETTING(keep_containers), .own = true},
 
     {{"--skip-check"}, "ID", OPTION_LIST, TOPIC_CHECKS,
      "leave out a check, or all like 'gpu.*'; repeatable", SETTING(skipped_checks),
@@ -100,6 +107,8 @@ const Option options[] = {
     {{"--nccl-pairs"}, NULL, OPTION_SWITCH, TOPIC_LINKS, "measure with NCCL, one GPU a host",
      SETTING(nccl_pairs), .own = true},
 
+    {{"--dry-run"}, NULL, OPTION_SWITCH, TOPIC_LAUNCH,
+     "print the mpirun command and launch nothing", SETTING(dry_run), .own = true},
     {{"--workdir"}, "FOLDER", OPTION_PATH, TOPIC_LAUNCH,
      "where the ranks start (default: this folder)", SETTING(workdir), .own = true},
     {{"--start-timeout"}, "SECONDS", OPTION_REAL, TOPIC_LAUNCH,

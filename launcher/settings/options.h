@@ -33,6 +33,7 @@ typedef enum {
     TOPIC_COMMON,
     TOPIC_HOSTS,
     TOPIC_SSH,
+    TOPIC_IMAGE,
     TOPIC_CHECKS,
     TOPIC_BENCH,
     TOPIC_LINKS,

@@ -151,6 +151,10 @@ static bool describe_hosts(Draft *draft, GHashTable *by_name, GError **error)
     for (unsigned i = 0; i < draft->settings.hosts->len; i++) {
         Host *host = draft->settings.hosts->pdata[i];
         fill_host(host, job_wide);
+        if (draft->image && !host->container) {
+            host->image = g_strdup(draft->image);
+            host->container = g_strconcat(JOB_CONTAINER_PREFIX, draft->settings.job_id, NULL);
+        }
         if (host->gpus && !host->slots)
             host->slots = count_gpus(host->gpus) * draft->settings.ranks_per_gpu;
     }

@@ -27,12 +27,15 @@ static Draft draft_with_defaults(void)
         .grace = DEFAULT_GRACE,
         .host_timeout = DEFAULT_HOST_TIMEOUT,
         .interfaces = g_ptr_array_new_with_free_func(g_free),
+        .start_time = g_get_real_time() / G_USEC_PER_SEC,
+        .volumes = g_ptr_array_new_with_free_func(g_free),
         .skipped_checks = g_ptr_array_new_with_free_func(g_free),
         .required_paths = g_ptr_array_new_with_free_func(g_free),
         .benchmark_options = g_ptr_array_new_with_free_func(g_free),
         .variables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .withheld = g_ptr_array_new_with_free_func(g_free),
     };
+    g_snprintf(settings.job_id, sizeof settings.job_id, "%08x", g_random_int());
     g_ptr_array_add(settings.hosts, host_new("localhost"));
     return (Draft){
         .settings = settings,
@@ -48,6 +51,7 @@ static Settings *take_settings(Draft *draft)
     g_free(draft->user);
     g_free(draft->key);
     g_free(draft->container);
+    g_free(draft->image);
     g_ptr_array_unref(draft->exclusions);
     g_ptr_array_unref(draft->gpus);
     g_ptr_array_unref(draft->host_sections);
@@ -128,6 +132,8 @@ void settings_free(Settings *settings)
     g_strfreev(settings->ssh_command);
     g_ptr_array_unref(settings->interfaces);
     g_free(settings->container_engine);
+    g_ptr_array_unref(settings->volumes);
+    g_strfreev(settings->container_args);
     g_free(settings->workdir);
     g_ptr_array_unref(settings->skipped_checks);
     g_ptr_array_unref(settings->required_paths);

@@ -10,6 +10,8 @@ typedef enum {
     SUBCOMMAND_CHECK,
     SUBCOMMAND_BENCH,
     SUBCOMMAND_LINKS,
+    SUBCOMMAND_PS,
+    SUBCOMMAND_STOP,
     SUBCOMMAND_HOSTS,
 } Subcommand;
 
@@ -24,9 +26,14 @@ typedef struct {
     unsigned first, last; /* 0, 0: any port */
 } PortRange;
 
+/* The job's id follows it, in the names of the containers that gpurun starts. */
+#define JOB_CONTAINER_PREFIX "gpurun-"
+
 /* Strings are NULL and numbers 0 when not given, unless a default is named. */
 typedef struct {
     Subcommand subcommand;
+    char job_id[9];    /* random, in hexadecimal */
+    gint64 start_time; /* in Unix seconds */
     bool help, version, check_build, list_checks;
     char **command;     /* never NULL; for bench, the benchmark's options */
     GPtrArray *notices; /* lines for stderr: which gpurun.ini was used, unknown YAML keys */
@@ -49,6 +56,9 @@ typedef struct {
     GPtrArray *interfaces; /* names, in the order given */
     PortRange port_range;
     char *container_engine; /* "docker" or "podman"; NULL: whichever has the container */
+    GPtrArray *volumes;
+    char **container_args;
+    bool keep_containers;
     char *workdir;
 
     GPtrArray *skipped_checks; /* ids, or glob patterns of them */
@@ -92,4 +102,5 @@ bool settings_skip_check(const Settings *settings, const char *id);
 /* Overwrites the values of -x in the argv that the settings came from. */
 void settings_conceal_values(const Settings *settings, char **argv);
 
+const char *settings_subcommand_name(Subcommand subcommand);
 char *settings_help(Subcommand subcommand);

@@ -124,6 +124,13 @@ bool value_check_container(const char *name, GError **error)
            input_error_about(error, name, "is not the name of a container (see docker ps)");
 }
 
+bool value_check_image(const char *name, GError **error)
+{
+    return (g_ascii_isalnum(*name) && text_is_made_of(name, ALPHANUMERIC "_.-/:@")) ||
+           input_error_about(error, name,
+                             "is not the name of an image, such as horovod/horovod:0.28.1");
+}
+
 bool value_check_variable_name(const char *name, GError **error)
 {
     return (!g_ascii_isdigit(*name) && text_is_made_of(name, ALPHANUMERIC "_")) ||

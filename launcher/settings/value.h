@@ -19,4 +19,5 @@ char *value_to_gpus(const char *text, GError **error);
 char *value_format_real(double number);
 
 bool value_check_container(const char *name, GError **error);
+bool value_check_image(const char *name, GError **error);
 bool value_check_variable_name(const char *name, GError **error);

@@ -28,7 +28,7 @@ class Container(Machine):
             return []
 
 
-def _import_image(host, engine):
+def import_image(host, engine):
     if host.run([engine, "image", "inspect", IMAGE], check=False).returncode == 0:
         return
     changes = [f"--change=ENV {name}={value}" for name, value in IMAGE_ENVIRONMENT.items()]
@@ -38,7 +38,7 @@ def _import_image(host, engine):
 
 def start(host, name, engine, *, network="host", sshd=True, env=None, run_args=()):
     """`sshd=False` empties /usr/sbin; `env` adds to the image's; `run_args` go to `ENGINE run`."""
-    _import_image(host, engine)
+    import_image(host, engine)
     mounts = [("/usr", "/usr", "ro")]
     mounts += [(target, target, mode) for _, target, mode in host.cluster.mounts]
     for covered in ["/usr/local/bin"] if sshd else ["/usr/local/bin", "/usr/sbin"]:

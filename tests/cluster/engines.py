@@ -8,11 +8,11 @@ from .waiting import wait_until
 _PATH = f"{ENGINES}/usr/bin:{ENGINES}/usr/sbin:{SYSTEM_PATH}"
 
 
-def _program(name):
+def program(name):
     return next(ENGINES.glob(f"usr/*bin/{name}"))
 
 
-def _start_docker(host):
+def _start_docker(host, more_settings):
     # vfs works on a tmpfs, and the image is too small for its copying to matter.
     settings = {
         "storage-driver": "vfs",
@@ -22,6 +22,8 @@ def _start_docker(host):
         "ip-forward": False,
         "ip-masq": False,
         "exec-opts": ["native.cgroupdriver=cgroupfs"],
+        "insecure-registries": ["192.168.60.0/24"],
+        **more_settings,
     }
     host.write("/etc/docker/daemon.json", json.dumps(settings))
     daemon = host.popen(
@@ -49,23 +51,29 @@ runroot = "/run/containers/storage"
 graphroot = "/var/lib/containers/storage"
 """,
     )
+    insecure = f'[[registry]]\nlocation = "{host.cluster.launcher.address}:5000"\ninsecure = true\n'
+    host.write("/etc/containers/registries.conf", insecure)
     # Podman's default limits can be above what this machine lets it set.
     host.write(
         "/etc/containers/containers.conf",
         f"""\
 [containers]
+init_path = "{program("catatonit")}"
 default_ulimits = ["nofile=1024:4096", "nproc=4096:4096"]
 [engine]
 cgroup_manager = "cgroupfs"
 events_logger = "file"
-conmon_path = ["{_program("conmon")}"]
+conmon_path = ["{program("conmon")}"]
 runtime = "runc"
 [engine.runtimes]
-runc = ["{_program("runc")}"]
+runc = ["{program("runc")}"]
 """,
     )
 
 
-def start(host, engine):
-    host.path(f"/usr/local/bin/{engine}").symlink_to(_program(engine))
-    {"docker": _start_docker, "podman": _configure_podman}[engine](host)
+def start(host, engine, docker_settings):
+    host.path(f"/usr/local/bin/{engine}").symlink_to(program(engine))
+    if engine == "docker":
+        _start_docker(host, docker_settings)
+    else:
+        _configure_podman(host)

@@ -110,9 +110,9 @@ class Host(Machine):
             if process.name.startswith("sshd") and process not in self.cluster.services:
                 self.run(f"kill -KILL {process.pid}", check=False)
 
-    def start_engine(self, engine):
+    def start_engine(self, engine, **docker_settings):
         with self.starting_services():
-            engines.start(self, engine)
+            engines.start(self, engine, docker_settings)
         self.engines.append(engine)
 
     def start_container(self, name, *, engine=None, **options):

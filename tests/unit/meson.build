@@ -22,6 +22,7 @@ units = {
   'horovod_flags': [describe_dep],
   'hostlist': [describe_dep],
   'hostset': [describe_dep],
+  'image': [connect_dep, describe_dep],
   'inifile': [describe_dep],
   'mpirun': [mpi_glue_dep],
   'network': [network_dep],

@@ -1,0 +1,88 @@
+/* gpurun ps and gpurun stop */
+#include "hostfile/groups.h"
+#include "hostfile/hostset.h"
+#include "launcher/commands/commands.h"
+#include "launcher/commands/visit.h"
+#include "launcher/connect/census.h"
+#include "launcher/output/console.h"
+#include "launcher/output/table.h"
+
+static void take_census(void *data)
+{
+    Member *member = data;
+    const Settings *settings = member->cluster->settings;
+    member->stage = "logging in";
+    if (connection_open(&member->connection, member->findings))
+        member->jobs =
+            census_take(&member->connection,
+                        settings->subcommand == SUBCOMMAND_STOP ? settings->command[0] : NULL,
+                        member->findings);
+    member->stage = NULL;
+}
+
+/* By record. A job whose helper is gone from one host and not from another has two. */
+static HostGroups *group_jobs(const Cluster *cluster)
+{
+    HostGroups *groups = host_groups_new();
+    for (unsigned i = 0; i < cluster->members->len; i++) {
+        const Member *member = cluster_member(cluster, i);
+        for (char **record = member->jobs; record && *record; record++)
+            host_groups_add(groups, *record, member->name);
+    }
+    return groups;
+}
+
+static json_t *pack_job(char **fields, const GPtrArray *hosts)
+{
+    json_t *names = json_array();
+    for (unsigned i = 0; i < hosts->len; i++)
+        json_array_append_new(names, json_string(hosts->pdata[i]));
+    return json_pack("{ss ss ss ss so}", "id", fields[RECORD_ID], "started", fields[RECORD_STARTED],
+                     "launcher", fields[RECORD_LAUNCHER], "command", fields[RECORD_COMMAND],
+                     "hosts", names);
+}
+
+static void report(Visit *visit, const HostGroups *groups)
+{
+    json_t *jobs = json_array();
+    json_object_set_new(visit->measured, "jobs", jobs);
+    g_autoptr(GString) rows = g_string_new("JOB\tSTARTED\tFROM\tHOSTS\tCOMMAND");
+    for (unsigned i = 0; i < groups->len; i++) {
+        const HostGroup *group = groups->pdata[i];
+        g_auto(GStrv) fields = g_strsplit(group->value, "\t", RECORD_FIELD_COUNT);
+        g_autofree char *hosts = hostset_fold(group->hosts);
+        json_array_append_new(jobs, pack_job(fields, group->hosts));
+        g_string_append_printf(rows, "\n%s\t%s\t%s\t%s\t%s", fields[RECORD_ID],
+                               fields[RECORD_STARTED], fields[RECORD_LAUNCHER], hosts,
+                               fields[RECORD_COMMAND]);
+        if (visit->settings->subcommand == SUBCOMMAND_STOP)
+            console_say("stopped %s on %s", fields[RECORD_ID], hosts);
+    }
+    g_autofree char *table = table_align(rows->str);
+    if (visit->settings->subcommand == SUBCOMMAND_PS)
+        console_print(visit_sink(visit), "%s", table);
+}
+
+static void report_no_such_job(Visit *visit)
+{
+    Finding *finding =
+        findings_add(visit->findings, SEVERITY_ERROR, "job.unknown", NULL,
+                     "this user has no job %s on these hosts", visit->settings->command[0]);
+    finding_advise(finding, "gpurun ps, with the same hosts and SSH user, lists the jobs");
+}
+
+int command_jobs(const Settings *settings)
+{
+    Visit visit;
+    g_autoptr(GError) error = NULL;
+    if (visit_begin(&visit, settings, &error)) {
+        visit_each(&visit, take_census);
+        visit_leave(&visit, false);
+        g_autoptr(HostGroups) groups = group_jobs(visit.cluster);
+        report(&visit, groups);
+        if (settings->subcommand == SUBCOMMAND_STOP && groups->len == 0 &&
+            !findings_have_error(visit.findings))
+            report_no_such_job(&visit);
+    }
+    return visit_end(&visit, findings_have_error(visit.findings) ? STATUS_ERROR_FOUND : 0, error);
+}

@@ -1,0 +1,10 @@
+/* Judges what an image asks of NVIDIA's driver. The container toolkit does so only on some paths,
+ * and then names just the first of its conditions. Pure. */
+#pragma once
+
+#include "launcher/report/finding.h"
+
+/* Takes the image's variables, the driver's version and a GPU's model. Adds an image.cuda finding
+ * unless they fit. In a container that `is_running`, a near miss is only a warning. */
+Finding *requirement_judge(char **environment, const char *driver, const char *model,
+                           bool is_running, const char *host, GPtrArray *findings);

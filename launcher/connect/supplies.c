@@ -1,0 +1,200 @@
+#include "launcher/connect/supplies.h"
+
+#include "launcher/connect/requirement.h"
+#include "launcher/link/remote.h"
+#include "mpi-glue/argv.h"
+#include "mpi-glue/program.h"
+
+#include <string.h>
+
+/* The paths that are asked about; the sources of the volumes follow. */
+enum {
+    PATH_RDMA,
+    PATH_DNF,
+    PATH_FIRST_CDI,
+    PATH_HERE = PATH_FIRST_CDI + 4,
+    PATH_WORKDIR,
+    PATH_FIRST_VOLUME,
+};
+
+enum {
+    TOOL_HOOK,
+    TOOL_CDI_HOOK,
+    TOOL_CTK,
+};
+
+typedef struct {
+    const Connection *connection;
+    GPtrArray *findings;
+    GPtrArray *paths;
+    Stream *stat, *memory, *tools, *gpus;
+} Inventory;
+
+static GPtrArray *list_paths(const Settings *settings)
+{
+    GPtrArray *paths = argv_new();
+    argv_add(paths, "/dev/infiniband", "/usr/bin/dnf", "/etc/cdi/nvidia.yaml",
+             "/etc/cdi/nvidia.json", "/var/run/cdi/nvidia.yaml", "/var/run/cdi/nvidia.json", NULL);
+    g_ptr_array_add(paths, g_get_current_dir());
+    g_ptr_array_add(paths,
+                    g_canonicalize_filename(settings->workdir ? settings->workdir : ".", NULL));
+    for (unsigned i = 0; i < settings->volumes->len; i++) {
+        g_autofree char *volume = recipe_volume(settings->volumes->pdata[i]);
+        g_ptr_array_add(paths, g_strndup(volume, strcspn(volume, ":")));
+    }
+    g_ptr_array_add(paths, NULL);
+    return paths;
+}
+
+static bool exists(const Inventory *inventory, unsigned path)
+{
+    return remote_path_fact(inventory->stat, path).kind != '-';
+}
+
+static bool has_tool(const Inventory *inventory, unsigned tool)
+{
+    g_auto(GStrv) lines = g_strsplit(inventory->tools->output->str, "\n", -1);
+    g_autofree char *path = program_inspected(lines, tool, "program");
+    return path;
+}
+
+/* Docker would make a missing one, empty and root's. */
+static bool check_volumes(const Inventory *inventory)
+{
+    bool all_exist = true;
+    for (unsigned i = PATH_FIRST_VOLUME; inventory->paths->pdata[i]; i++) {
+        const char *source = inventory->paths->pdata[i];
+        if (*source != '/' || exists(inventory, i))
+            continue;
+        finding_advise(findings_add(inventory->findings, SEVERITY_ERROR, "container.volume",
+                                    inventory->connection->host->name,
+                                    "has no %s that this user can use, for --volume", source),
+                       "correct the path, or make or mount it on " FINDING_HOST);
+        all_exist = false;
+    }
+    return all_exist;
+}
+
+static bool has_nvidia_runtime(const Connection *connection)
+{
+    Node *node = connection->host_node;
+    g_autoptr(Stream) info = remote_run(
+        node,
+        WORDS("docker", "info", "--format", "{{range $name, $_ := .Runtimes}}<{{$name}}>{{end}}"),
+        node->environment);
+    stream_wait_end(info, deadline_after(connection->settings->start_timeout));
+    return strstr(info->output->str, "<nvidia>");
+}
+
+static GpuRoute find_route(const Inventory *inventory, const char *engine)
+{
+    bool is_docker = g_str_equal(engine, "docker");
+    if (is_docker && (has_tool(inventory, TOOL_HOOK) || has_tool(inventory, TOOL_CDI_HOOK)))
+        return GPUS_BY_OPTION;
+    if (is_docker && has_nvidia_runtime(inventory->connection))
+        return GPUS_BY_RUNTIME;
+    for (unsigned path = PATH_FIRST_CDI; path < PATH_HERE; path++) {
+        if (exists(inventory, path))
+            return GPUS_BY_CDI;
+    }
+    return GPUS_NONE;
+}
+
+static void ask_for_toolkit(const Inventory *inventory, const char *engine)
+{
+    Finding *finding = findings_add(
+        inventory->findings, SEVERITY_ERROR, "container.toolkit", inventory->connection->host->name,
+        "has GPUs, but no NVIDIA container toolkit set up for %s", engine);
+    const char *set_up = g_str_equal(engine, "docker")
+                             ? "sudo nvidia-ctk runtime configure && sudo systemctl restart docker"
+                             : "sudo nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml";
+    if (has_tool(inventory, TOOL_CTK))
+        finding_advise(finding, "on " FINDING_HOST ": %s", set_up);
+    else
+        finding_advise(finding,
+                       "on " FINDING_HOST ", with NVIDIA's package repository added:\n"
+                       "sudo %s install -y nvidia-container-toolkit && %s\n"
+                       "for a job on CPUs, add -x CUDA_VISIBLE_DEVICES=",
+                       exists(inventory, PATH_DNF) ? "dnf" : "apt-get", set_up);
+}
+
+static bool is_for_cpus(const Connection *connection)
+{
+    const char *visible =
+        g_hash_table_lookup(connection->settings->variables, "CUDA_VISIBLE_DEVICES");
+    return !connection->host->gpus && visible && (!*visible || *visible == '-');
+}
+
+/* A driver that fails gives no GPUs here, and the checks then say why. */
+static bool supply_gpus(const Inventory *inventory, Recipe *recipe)
+{
+    const Connection *connection = inventory->connection;
+    const Settings *settings = connection->settings;
+    const char *name = connection->host->name,
+               *said = inventory->gpus ? inventory->gpus->output->str : "";
+    if (strstr(said, "version mismatch")) {
+        finding_advise(findings_add(inventory->findings, SEVERITY_ERROR, "gpu.driver", name,
+                                    "has an NVIDIA driver and library that disagree"),
+                       "reboot " FINDING_HOST);
+        return false;
+    }
+    g_autofree char *driver = g_strndup(said, strspn(said, G_CSET_DIGITS "."));
+    g_autofree char *model = g_strndup(said, strcspn(said, "\n"));
+    /* A driver that no longer knows the field by this name is new enough for any image. */
+    if (!*driver && !strstr(said, "not a valid field"))
+        return true;
+    if (*driver && !settings_skip_check(settings, "image.cuda") &&
+        !any_word_matches(settings->container_args, "*NVIDIA_DISABLE_REQUIRE=*") &&
+        requirement_judge(connection->image->environment, driver, model, false, name,
+                          inventory->findings))
+        return false;
+    if (any_word_matches(settings->container_args,
+                         "--gpus --gpus=* --runtime --runtime=* *nvidia.com/gpu=*"))
+        return true;
+    recipe->gpus = find_route(inventory, recipe->engine);
+    if (recipe->gpus == GPUS_NONE)
+        ask_for_toolkit(inventory, recipe->engine);
+    return recipe->gpus != GPUS_NONE;
+}
+
+static bool read_inventory(const Inventory *inventory, Recipe *recipe)
+{
+    const Connection *connection = inventory->connection;
+    Deadline deadline = deadline_after(connection->settings->start_timeout);
+    if (!connection_wait(connection, inventory->stat, "looking for the folders to mount", deadline,
+                         inventory->findings) ||
+        !connection_wait(connection, inventory->memory, "reading its memory's size", deadline,
+                         inventory->findings) ||
+        !connection_wait(connection, inventory->tools, "looking for NVIDIA's toolkit", deadline,
+                         inventory->findings) ||
+        (inventory->gpus && !connection_wait(connection, inventory->gpus, "running nvidia-smi",
+                                             deadline, inventory->findings)))
+        return false;
+    for (unsigned path = PATH_HERE; path <= PATH_WORKDIR; path++) {
+        if (exists(inventory, path) && recipe_may_mount(inventory->paths->pdata[path]))
+            argv_add(recipe->folders, inventory->paths->pdata[path], NULL);
+    }
+    const char *total = strstr(inventory->memory->output->str, "MemTotal:");
+    recipe->memory_bytes =
+        total ? g_ascii_strtoull(total + strlen("MemTotal:"), NULL, 10) << 10 : 0;
+    recipe->has_rdma = exists(inventory, PATH_RDMA);
+    return check_volumes(inventory) && supply_gpus(inventory, recipe);
+}
+
+bool supplies_find(const Connection *connection, Recipe *recipe, GPtrArray *findings)
+{
+    Node *node = connection->host_node;
+    g_autoptr(GPtrArray) paths = list_paths(connection->settings);
+    g_autoptr(Stream) stat = remote_applet(node, "stat", (char **)paths->pdata);
+    g_autoptr(Stream) memory = remote_applet(node, "read", WORDS("/proc/meminfo"));
+    g_autoptr(Stream) tools = remote_applet(
+        node, "inspect", WORDS("nvidia-container-runtime-hook", "nvidia-cdi-hook", "nvidia-ctk"));
+    g_autoptr(Stream) gpus = is_for_cpus(connection)
+                                 ? NULL
+                                 : remote_run(node,
+                                              WORDS("nvidia-smi", "--query-gpu=driver_version,name",
+                                                    "--format=csv,noheader,nounits"),
+                                              node->environment);
+    return read_inventory(&(Inventory){connection, findings, paths, stat, memory, tools, gpus},
+                          recipe);
+}

@@ -1,0 +1,90 @@
+/* What an image requires of the driver, and how its container is asked for. */
+#include "launcher/connect/recipe.h"
+#include "launcher/connect/requirement.h"
+#include "tests/unit/describe.h"
+
+static const char *judge(const char *variable, const char *driver, const char *model)
+{
+    g_autoptr(GPtrArray) findings = findings_new();
+    const Finding *finding = requirement_judge((char *[]){(char *)variable, NULL}, driver, model,
+                                               false, "qs2", findings);
+    return finding ? test_keep(finding_headline(finding)) : NULL;
+}
+
+#define OFFICIAL "NVIDIA_REQUIRE_CUDA=cuda>=12.2 brand=tesla,driver>=470,driver<471"
+
+static void any_alternative_will_do_if_all_its_tests_hold(void)
+{
+    ASSERT_TEXT(judge(OFFICIAL, "535.54.03", "NVIDIA GeForce RTX 4090"), NULL);
+    ASSERT_TEXT(judge(OFFICIAL, "470.256.02", "NVIDIA A100-SXM4-80GB"), NULL);
+    ASSERT_CONTAINS(judge(OFFICIAL, "470.256.02", "NVIDIA GeForce RTX 3090"), "offers CUDA 11.4");
+    ASSERT_TEXT(
+        judge(OFFICIAL, "510.47.03", "Tesla T4"),
+        "qs2 has the driver 510.47.03, which offers CUDA 11.6, but the image needs CUDA 12.2");
+}
+
+static void versions_are_compared_field_by_field(void)
+{
+    ASSERT_TEXT(judge("NVIDIA_REQUIRE_CUDA=driver>=570.26", "570.124.06", "H100"), NULL);
+    ASSERT_CONTAINS(judge("NVIDIA_REQUIRE_CUDA=DRIVER=535", "535.54.03", "H100"), "requires");
+    ASSERT_TEXT(judge("NVIDIA_REQUIRE_CUDA=cuda=12", "525.60.13", "H100"), NULL);
+    ASSERT_CONTAINS(judge("NVIDIA_REQUIRE_CUDA=cuda>=12.10", "575.51.03", "H100"), "CUDA 12.10");
+}
+
+static void what_cannot_be_judged_passes(void)
+{
+    ASSERT_TEXT(judge("NVIDIA_REQUIRE_CUDA=", "418.67", "V100"), NULL);
+    ASSERT_TEXT(judge("NVIDIA_REQUIRE_CUDA=  ,arch>=9.0, ", "418.67", "V100"), NULL);
+    ASSERT_TEXT(judge("NVIDIA_REQUIRE_CUDA=cuda>=99.0", "999.1", "X"), NULL);
+}
+
+static void the_image_s_cuda_version_implies_a_requirement(void)
+{
+    ASSERT_CONTAINS(judge("CUDA_VERSION=11.8.0", "470.57.02", "V100"), "needs CUDA 11.8");
+    ASSERT_TEXT(judge("CUDA_VERSION=11.4.3", "470.57.02", "V100"), NULL);
+}
+
+static void a_volume_is_at_the_same_path_unless_it_names_another(void)
+{
+    const char *here = test_keep(g_get_current_dir());
+    ASSERT_TEXT(test_keep(recipe_volume("/data/")), "/data:/data");
+    ASSERT_TEXT(test_keep(recipe_volume("/data:ro")), "/data:/data:ro");
+    ASSERT_TEXT(test_keep(recipe_volume("/data:/mnt:ro")), "/data:/mnt:ro");
+    ASSERT_TEXT(test_keep(recipe_volume("cache:/mnt")), "cache:/mnt");
+    ASSERT_TEXT(test_keep(recipe_volume(".:/mnt")), test_keep(g_strconcat(here, ":/mnt", NULL)));
+    ASSERT_TEXT(test_keep(recipe_volume("d")), test_keep(g_strdup_printf("%s/d:%s/d", here, here)));
+}
+
+static void the_stronger_of_image_and_container_wins(void)
+{
+    test_write_file("gpurun.ini", "container = old\nhosts = a, b\n[host b]\ncontainer = own\n");
+    g_autoptr(Settings) settings = load("--image new:1 true");
+    const Host *a = settings->hosts->pdata[0], *b = settings->hosts->pdata[1];
+    ASSERT_TEXT(a->image, "new:1");
+    ASSERT_CONTAINS(a->container, settings->job_id);
+    ASSERT_TEXT(b->image, NULL);
+    ASSERT_TEXT(b->container, "own");
+
+    test_write_file("gpurun.ini", "image = old\n");
+    g_autoptr(Settings) other = load("--container new true");
+    ASSERT_TEXT(((const Host *)other->hosts->pdata[0])->image, NULL);
+    ASSERT_CONTAINS(error_of("--image a --container b true"), "not allowed with --image");
+    ASSERT_CONTAINS(error_of("--image=-v true"), "is not the name of an image");
+}
+
+static void the_user_s_arguments_cannot_rename_the_container(void)
+{
+    g_autoptr(Settings) settings = load("--image a --container-args '--name b --ipc=host' true");
+    g_autoptr(GPtrArray) folders = g_ptr_array_new();
+    g_auto(GStrv) argv =
+        recipe_command(&(Recipe){"podman", "root", folders}, settings, settings->hosts->pdata[0]);
+    ASSERT_CONTAINS(describe_words(argv), "|--name|b|--ipc=host|--name=gpurun-");
+    CU_ASSERT_PTR_NULL(strstr(describe_words(argv), "--shm-size"));
+}
+
+TESTS(TEST(any_alternative_will_do_if_all_its_tests_hold),
+      TEST(versions_are_compared_field_by_field), TEST(what_cannot_be_judged_passes),
+      TEST(the_image_s_cuda_version_implies_a_requirement),
+      TEST(a_volume_is_at_the_same_path_unless_it_names_another),
+      TEST(the_stronger_of_image_and_container_wins),
+      TEST(the_user_s_arguments_cannot_rename_the_container));
