@@ -34,6 +34,6 @@ void judge_image_cuda(const Inquiry *inquiry, const Member *member)
         return;
     const Gpu *gpu = member->health->gpus->pdata[0];
     if (gpu_number(gpu, GPU_DRIVER) > 0)
-        requirement_judge(connection_home(connection)->environment, gpu->fields[GPU_DRIVER],
+        requirement_judge(member->facts->environment, gpu->fields[GPU_DRIVER],
                           gpu->fields[GPU_MODEL], true, member->name, inquiry->findings);
 }
