@@ -56,7 +56,8 @@ static bool add_network_and_user_options(GPtrArray *argv, const MpiJob *job, GEr
     return user_options_add(argv, options, reserved_options, "-", error);
 }
 
-static char **command(const MpiJob *job, const char *agent, char **program, GError **error)
+static char **command(const Mpi *mpi G_GNUC_UNUSED, const MpiJob *job, const char *agent,
+                      char **program, GError **error)
 {
     g_autoptr(GPtrArray) argv = argv_new();
     add_ranks(argv, job, alias);
@@ -97,18 +98,21 @@ static char **pin_network(const MpiJob *job, const char *interfaces, char **envi
     return set_number(environment, "FI_TCP_PORT_HIGH_RANGE", job->last_port);
 }
 
-static char **rank_environment(const MpiJob *job, unsigned host, char **environment)
+static char **rank_environment(const Mpi *mpi G_GNUC_UNUSED, const MpiJob *job, unsigned host,
+                               char **environment)
 {
     return pin_network(job, job->hosts[host].interfaces, environment);
 }
 
-static char **daemon_environment(const MpiJob *job, unsigned host, char **environment)
+static char **daemon_environment(const Mpi *mpi G_GNUC_UNUSED, const MpiJob *job, unsigned host,
+                                 char **environment)
 {
     (void)host;
     return pin_network(job, NULL, mpi_daemon_environment(environment));
 }
 
-static char **daemon_command(const MpiJob *job, char **agent_arguments, unsigned *host)
+static char **daemon_command(const Mpi *mpi G_GNUC_UNUSED, const MpiJob *job,
+                             char **agent_arguments, unsigned *host)
 {
     GPtrArray *argv = mpi_read_agent_call(job, agent_arguments, alias, DAEMON, host);
     return argv ? argv_finish(argv) : NULL;
@@ -141,7 +145,8 @@ static void add_variables(GPtrArray *argv, const MpiJob *job, const MpiStandalon
     }
 }
 
-static char **standalone_command(const MpiJob *job, const MpiStandalone *standalone, GError **error)
+static char **standalone_command(const Mpi *mpi G_GNUC_UNUSED, const MpiJob *job,
+                                 const MpiStandalone *standalone, GError **error)
 {
     g_autoptr(GPtrArray) argv = argv_new();
     g_autofree char *ssh_arguments = mpi_ssh_arguments(standalone);

@@ -41,27 +41,34 @@ typedef struct {
     char **program;
 } MpiStandalone;
 
+typedef struct Mpi Mpi;
+
 /* Environments are string vectors, taken and returned as by g_environ_setenv(). */
-typedef struct {
+struct Mpi {
     const char *name; /* "Open MPI 4" */
     MpiFamily family;
     const char *daemon;        /* the program that every other host needs on its PATH */
     const char *rank_variable; /* tells a process that mpirun started which rank it is */
+    const void *particulars;   /* for its own methods */
     bool (*recognises)(const char *version_output);
 
     /* mpirun's argv. It must start daemons through the agent, a path, and take no stdin. */
-    char **(*command)(const MpiJob *job, const char *agent, char **program, GError **error);
-    char **(*standalone_command)(const MpiJob *job, const MpiStandalone *standalone,
+    char **(*command)(const Mpi *mpi, const MpiJob *job, const char *agent, char **program,
+                      GError **error);
+    char **(*standalone_command)(const Mpi *mpi, const MpiJob *job, const MpiStandalone *standalone,
                                  GError **error);
 
     /* Turns the argv that mpirun gave its agent, less argv[0], into the daemon's argv and the
      * index of its host. NULL if it is no such call. */
-    char **(*daemon_command)(const MpiJob *job, char **agent_arguments, unsigned *host);
+    char **(*daemon_command)(const Mpi *mpi, const MpiJob *job, char **agent_arguments,
+                             unsigned *host);
 
     /* For mpirun on the first host, and for the daemon on any other. */
-    char **(*daemon_environment)(const MpiJob *job, unsigned host, char **environment);
-    char **(*rank_environment)(const MpiJob *job, unsigned host, char **environment);
-} Mpi;
+    char **(*daemon_environment)(const Mpi *mpi, const MpiJob *job, unsigned host,
+                                 char **environment);
+    char **(*rank_environment)(const Mpi *mpi, const MpiJob *job, unsigned host,
+                               char **environment);
+};
 
 /* By the output of `mpirun --version`; NULL if gpurun cannot drive it. */
 const Mpi *mpi_recognise(const char *version_output);

@@ -82,9 +82,10 @@ static void add_runtime_parameter(GPtrArray *argv, const OpenMpi *mpi, const cha
     argv_add(argv, value, NULL);
 }
 
-char **open_mpi_command(const OpenMpi *mpi, const MpiJob *job, const char *agent, char **program,
+char **open_mpi_command(const Mpi *self, const MpiJob *job, const char *agent, char **program,
                         GError **error)
 {
+    const OpenMpi *mpi = self->particulars;
     if (strpbrk(agent, " :")) {
         input_error_about(error, agent, "has a space or a colon, so Open MPI cannot run it");
         return NULL;
@@ -114,9 +115,10 @@ static bool any_name_has(const MpiJob *job, const char *characters)
     return false;
 }
 
-char **open_mpi_standalone_command(const OpenMpi *mpi, const MpiJob *job,
+char **open_mpi_standalone_command(const Mpi *self, const MpiJob *job,
                                    const MpiStandalone *standalone, GError **error)
 {
+    const OpenMpi *mpi = self->particulars;
     g_autoptr(GPtrArray) argv = start_command(job, NULL);
     argv_add(argv, "--tag-output", NULL);
     mca_add_defaults(argv, &mpi->for_daemons, job, standalone);
@@ -147,10 +149,11 @@ char **open_mpi_standalone_command(const OpenMpi *mpi, const MpiJob *job,
     return argv_finish(g_steal_pointer(&argv));
 }
 
-char **open_mpi_daemon_command(const OpenMpi *mpi, const MpiJob *job, char **agent_arguments,
+char **open_mpi_daemon_command(const Mpi *self, const MpiJob *job, char **agent_arguments,
                                unsigned *host)
 {
-    GPtrArray *argv = mpi_read_agent_call(job, agent_arguments, alias, mpi->daemon, host);
+    const OpenMpi *mpi = self->particulars;
+    GPtrArray *argv = mpi_read_agent_call(job, agent_arguments, alias, self->daemon, host);
     if (!argv)
         return NULL;
     /* Open MPI 5 copies mpirun's parameters here, over those in the daemon's own environment. */
@@ -171,8 +174,16 @@ char **open_mpi_daemon_command(const OpenMpi *mpi, const MpiJob *job, char **age
     return argv_finish(argv);
 }
 
-char **open_mpi_daemon_environment(const OpenMpi *mpi, const MpiJob *job, unsigned host,
+char **open_mpi_daemon_environment(const Mpi *self, const MpiJob *job, unsigned host,
                                    char **environment)
 {
+    const OpenMpi *mpi = self->particulars;
     return mca_set_defaults(&mpi->for_daemons, job, host, mpi_daemon_environment(environment));
+}
+
+char **open_mpi_rank_environment(const Mpi *self, const MpiJob *job, unsigned host,
+                                 char **environment)
+{
+    const OpenMpi *mpi = self->particulars;
+    return mca_set_defaults(&mpi->for_ranks, job, host, environment);
 }

@@ -4,7 +4,6 @@
 #include "mpi-glue/mca.h"
 
 typedef struct {
-    const char *daemon;
     const char *launcher;       /* the plm component that calls an agent */
     const char *runtime;        /* what starts the names of the runtime's own parameters */
     McaTable for_daemons;       /* read by mpirun and the daemons */
@@ -20,11 +19,20 @@ extern const McaReader open_mpi_library;
 
 bool open_mpi_has_version(const char *version_output, unsigned major);
 
-char **open_mpi_command(const OpenMpi *mpi, const MpiJob *job, const char *agent, char **program,
+char **open_mpi_command(const Mpi *self, const MpiJob *job, const char *agent, char **program,
                         GError **error);
-char **open_mpi_standalone_command(const OpenMpi *mpi, const MpiJob *job,
+char **open_mpi_standalone_command(const Mpi *self, const MpiJob *job,
                                    const MpiStandalone *standalone, GError **error);
-char **open_mpi_daemon_command(const OpenMpi *mpi, const MpiJob *job, char **agent_arguments,
+char **open_mpi_daemon_command(const Mpi *self, const MpiJob *job, char **agent_arguments,
                                unsigned *host);
-char **open_mpi_daemon_environment(const OpenMpi *mpi, const MpiJob *job, unsigned host,
+char **open_mpi_daemon_environment(const Mpi *self, const MpiJob *job, unsigned host,
                                    char **environment);
+char **open_mpi_rank_environment(const Mpi *self, const MpiJob *job, unsigned host,
+                                 char **environment);
+
+/* The members of an Mpi whose particulars are an OpenMpi. */
+#define OPEN_MPI_IN_COMMON \
+    .family = MPI_FAMILY_OPEN_MPI, .rank_variable = "OMPI_COMM_WORLD_RANK", \
+    .command = open_mpi_command, .standalone_command = open_mpi_standalone_command, \
+    .daemon_command = open_mpi_daemon_command, .daemon_environment = open_mpi_daemon_environment, \
+    .rank_environment = open_mpi_rank_environment

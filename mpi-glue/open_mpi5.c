@@ -36,7 +36,6 @@ static const McaDefault for_ranks[] = {
 };
 
 static const OpenMpi version = {
-    .daemon = "prted",
     .launcher = "ssh",
     .runtime = "prte",
     .for_daemons = {&prrte, for_daemons},
@@ -48,40 +47,10 @@ static bool recognises(const char *version_output)
     return open_mpi_has_version(version_output, 5);
 }
 
-static char **command(const MpiJob *job, const char *agent, char **program, GError **error)
-{
-    return open_mpi_command(&version, job, agent, program, error);
-}
-
-static char **standalone_command(const MpiJob *job, const MpiStandalone *standalone, GError **error)
-{
-    return open_mpi_standalone_command(&version, job, standalone, error);
-}
-
-static char **daemon_command(const MpiJob *job, char **agent_arguments, unsigned *host)
-{
-    return open_mpi_daemon_command(&version, job, agent_arguments, host);
-}
-
-static char **daemon_environment(const MpiJob *job, unsigned host, char **environment)
-{
-    return open_mpi_daemon_environment(&version, job, host, environment);
-}
-
-static char **rank_environment(const MpiJob *job, unsigned host, char **environment)
-{
-    return mca_set_defaults(&version.for_ranks, job, host, environment);
-}
-
 const Mpi mpi_open_mpi5 = {
     .name = "Open MPI 5",
-    .family = MPI_FAMILY_OPEN_MPI,
     .daemon = "prted",
-    .rank_variable = "OMPI_COMM_WORLD_RANK",
     .recognises = recognises,
-    .command = command,
-    .standalone_command = standalone_command,
-    .daemon_command = daemon_command,
-    .daemon_environment = daemon_environment,
-    .rank_environment = rank_environment,
+    .particulars = &version,
+    OPEN_MPI_IN_COMMON,
 };

@@ -69,8 +69,8 @@ static void start_process(Site *site, char **argv)
     const Runtime *runtime = site->runtime;
     const Member *member = site->member;
     Node *node = member->connection.job_node;
-    char **environment = runtime->mpi->daemon_environment(runtime->request, member->index,
-                                                          g_strdupv(member->facts->environment));
+    char **environment = runtime->mpi->daemon_environment(
+        runtime->mpi, runtime->request, member->index, g_strdupv(member->facts->environment));
     environment = g_environ_setenv(environment, NODE_PROGRAM_VARIABLE, node->program, TRUE);
     site->environment = g_environ_setenv(environment, NODE_FOLDER_VARIABLE, node->job_folder, TRUE);
     /* It holds a few descriptors for each host and rank, and is slow to close an unlimited number.
@@ -98,8 +98,8 @@ static bool answer_agent(const Caller *caller)
 {
     Runtime *runtime = caller->site->runtime;
     unsigned host = 0;
-    g_auto(GStrv) argv =
-        runtime->mpi->daemon_command(runtime->request, caller->node->arguments, &host);
+    g_auto(GStrv) argv = runtime->mpi->daemon_command(runtime->mpi, runtime->request,
+                                                      caller->node->arguments, &host);
     if (!argv || runtime->sites[host].transcript.process || caller->site != runtime->sites)
         return false;
     runtime->sites[host].agent = caller->node;
@@ -205,7 +205,7 @@ const char *runtime_last_words(const Runtime *runtime)
 char **runtime_add_variables(const Runtime *runtime, const Rank *rank, char **environment)
 {
     unsigned host = rank->member->index;
-    environment = runtime->mpi->rank_environment(runtime->request, host, environment);
+    environment = runtime->mpi->rank_environment(runtime->mpi, runtime->request, host, environment);
     return variables_add_from_mpirun(environment, runtime->sites[host].environment,
                                      rank->stand_in->environment);
 }

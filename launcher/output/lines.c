@@ -12,9 +12,7 @@ enum {
 
 struct Lines {
     Sink *sink;
-    char *tag;
-    bool timestamps, prompts;
-    const char *noise;
+    LineStyle style; /* its tag is our copy */
 
     /* The unfinished line: first what is in the spill file, then what is held. Waiting for its end
      * while other ranks are held back could deadlock the job. */
@@ -30,9 +28,8 @@ struct Lines {
 Lines *lines_new(Sink *sink, const LineStyle *style)
 {
     Lines *lines = g_new(Lines, 1);
-    *lines =
-        (Lines){sink,         g_strdup(style->tag), style->timestamps,          style->prompts,
-                style->noise, .spill = -1,          .held = g_string_new(NULL), .last_shown = '\n'};
+    *lines = (Lines){sink, *style, .spill = -1, .held = g_string_new(NULL), .last_shown = '\n'};
+    lines->style.tag = g_strdup(style->tag);
     return lines;
 }
 
@@ -43,16 +40,16 @@ static void put(Lines *lines, const char *bytes, size_t length)
 
 static void put_prefix(Lines *lines)
 {
-    if (lines->timestamps) {
+    if (lines->style.timestamps) {
         char text[32];
         time_t now = time(NULL);
         struct tm local;
         put(lines, text,
             strftime(text, sizeof text, "%a %b %e %H:%M:%S %Y", localtime_r(&now, &local)));
-        if (!*lines->tag)
+        if (!*lines->style.tag)
             put(lines, " ", 1);
     }
-    put(lines, lines->tag, strlen(lines->tag));
+    put(lines, lines->style.tag, strlen(lines->style.tag));
 }
 
 /* Shows what has been kept back, and then these bytes. */
@@ -64,11 +61,11 @@ static void show(Lines *lines, const char *bytes, size_t length)
         return;
     char last = length ? bytes[length - 1] : held->len ? held->str[held->len - 1] : ' ';
     bool is_open = sink_has_open_line(lines->sink, lines);
-    if (lines->noise && total == length &&
-        memmem(bytes, length, lines->noise, strlen(lines->noise)))
+    if (lines->style.noise && total == length &&
+        memmem(bytes, length, lines->style.noise, strlen(lines->style.noise)))
         return;
     /* A bar that starts with \r has nothing to go back over on a new line. */
-    if (total == 1 && last == '\r' && !is_open && *lines->tag) {
+    if (total == 1 && last == '\r' && !is_open && *lines->style.tag) {
         lines->is_bar = true;
         return;
     }
@@ -129,7 +126,7 @@ void lines_add(Lines *lines, const char *bytes, size_t length)
     }
     if (lines->held->len > MAX_HELD_BYTES)
         spill(lines);
-    if (lines->held->len > 0 && (lines->is_bar || lines->prompts) && !lines->timer)
+    if (lines->held->len > 0 && (lines->is_bar || lines->style.prompts) && !lines->timer)
         lines->timer = g_timeout_add(UNFINISHED_MILLISECONDS, show_unfinished, lines);
 }
 
@@ -139,10 +136,10 @@ void lines_free(Lines *lines)
         return;
     show(lines, NULL, 0);
     /* Untagged output stays as it was written, to the last byte. */
-    if (*lines->tag && sink_has_open_line(lines->sink, lines))
+    if (*lines->style.tag && sink_has_open_line(lines->sink, lines))
         put(lines, "\n", 1);
     g_clear_handle_id(&lines->timer, g_source_remove);
     g_string_free(lines->held, TRUE);
-    g_free(lines->tag);
+    g_free((char *)lines->style.tag);
     g_free(lines);
 }

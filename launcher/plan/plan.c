@@ -25,7 +25,7 @@ static bool add_mpirun(Plan *plan, GError **error)
     g_autofree char *agent = g_build_filename(plan->job.hosts[0].job_folder, NODE_AGENT, NULL);
     /* The helper's path differs from host to host. */
     char **stand_in = WORDS("/bin/sh", "-c", "exec \"$" NODE_PROGRAM_VARIABLE "\" rank");
-    plan->mpirun = plan->mode.mpi->command(&plan->job, agent, stand_in, error);
+    plan->mpirun = plan->mode.mpi->command(plan->mode.mpi, &plan->job, agent, stand_in, error);
     return plan->mpirun;
 }
 

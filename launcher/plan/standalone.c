@@ -110,6 +110,7 @@ char *standalone_command(const Cluster *cluster, const Plan *plan, GPtrArray *fi
         .assigned = assigned,
         .program = facts->command,
     };
-    g_auto(GStrv) argv = plan->mode.mpi->standalone_command(&plan->job, &standalone, error);
+    g_auto(GStrv) argv =
+        plan->mode.mpi->standalone_command(plan->mode.mpi, &plan->job, &standalone, error);
     return argv ? argv_to_shell(argv) : NULL;
 }

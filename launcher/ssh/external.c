@@ -61,6 +61,7 @@ char **external_argv(const LoginRequest *request, const SshConfig *config, bool 
         "-oBatchMode=yes",
         "-oControlMaster=no",
         "-oClearAllForwardings=yes",
+        "-oForwardAgent=no",
         "-oForwardX11=no",
         "-oRemoteCommand=none",
         "-oPermitLocalCommand=no",

@@ -32,7 +32,7 @@ static const char *command(const Mpi *mpi, const char *mpi_args)
     MpiJob job = plain_job;
     job.mpi_args = arguments;
     GError *error = NULL;
-    char **words = mpi->command(&job, "/tmp/agent", (char *[]){"rank", NULL}, &error);
+    char **words = mpi->command(mpi, &job, "/tmp/agent", (char *[]){"rank", NULL}, &error);
     return shown(words, error);
 }
 
@@ -43,14 +43,14 @@ static const char *standalone(const Mpi *mpi, const MpiJob *job, const char *pro
                            .exported = (char *[]){"PATH", "OMPI_MCA_osc", NULL},
                            .assigned = (char *[]){"NCCL_DEBUG=INFO", NULL},
                            .program = words};
-    return shown(mpi->standalone_command(job, &extra, NULL), NULL);
+    return shown(mpi->standalone_command(mpi, job, &extra, NULL), NULL);
 }
 
 static const char *daemon_command(const Mpi *mpi, const char *call)
 {
     g_auto(GStrv) words = split(call);
     unsigned host = 0;
-    char **argv = mpi->daemon_command(&plain_job, words, &host);
+    char **argv = mpi->daemon_command(mpi, &plain_job, words, &host);
     if (argv)
         ASSERT_NUMBER(host, 1);
     return shown(argv, NULL);
@@ -128,13 +128,15 @@ static void each_host_gets_its_own_interface_and_folders(void)
 {
     const Mpi *mpi = &mpi_open_mpi4;
     const MpiJob *job = &plain_job;
-    ASSERT_TEXT(value(mpi->daemon_environment(job, 1, NULL), "OMPI_MCA_oob_tcp_if_include"),
+    ASSERT_TEXT(value(mpi->daemon_environment(mpi, job, 1, NULL), "OMPI_MCA_oob_tcp_if_include"),
                 "ens5");
-    ASSERT_TEXT(value(mpi->rank_environment(job, 0, NULL), "OMPI_MCA_btl_tcp_if_include"), "eth0");
+    ASSERT_TEXT(value(mpi->rank_environment(mpi, job, 0, NULL), "OMPI_MCA_btl_tcp_if_include"),
+                "eth0");
     const char *backing = "OMPI_MCA_btl_vader_backing_directory";
-    ASSERT_TEXT(value(mpi->rank_environment(job, 0, NULL), backing), "/dev/shm/first");
-    ASSERT_TEXT(value(mpi->rank_environment(job, 1, NULL), backing), "/tmp/second");
-    ASSERT_TEXT(value(mpi_hydra.rank_environment(job, 1, NULL), "FI_TCP_IFACE"), "ens5");
+    ASSERT_TEXT(value(mpi->rank_environment(mpi, job, 0, NULL), backing), "/dev/shm/first");
+    ASSERT_TEXT(value(mpi->rank_environment(mpi, job, 1, NULL), backing), "/tmp/second");
+    ASSERT_TEXT(value(mpi_hydra.rank_environment(&mpi_hydra, job, 1, NULL), "FI_TCP_IFACE"),
+                "ens5");
 }
 
 static void defaults_give_way_to_the_user(void)
@@ -143,18 +145,19 @@ static void defaults_give_way_to_the_user(void)
     const char *include = "OMPI_MCA_btl_tcp_if_include";
     const char *binding = "OMPI_MCA_hwloc_base_binding_policy";
     MpiJob job = plain_job;
-    ASSERT_TEXT(value(mpi->rank_environment(&job, 0, split("OMPI_MCA_pml=ucx")), "OMPI_MCA_pml"),
-                "ucx");
     ASSERT_TEXT(
-        value(mpi->rank_environment(&job, 0, split("OMPI_MCA_btl_tcp_if_exclude=lo")), include),
-        NULL);
-    ASSERT_TEXT(value(mpi->daemon_environment(&job, 0, NULL), binding), "none");
+        value(mpi->rank_environment(mpi, &job, 0, split("OMPI_MCA_pml=ucx")), "OMPI_MCA_pml"),
+        "ucx");
+    ASSERT_TEXT(value(mpi->rank_environment(mpi, &job, 0, split("OMPI_MCA_btl_tcp_if_exclude=lo")),
+                      include),
+                NULL);
+    ASSERT_TEXT(value(mpi->daemon_environment(mpi, &job, 0, NULL), binding), "none");
     job.mpi_args = (char *[]){"-gmca", "btl_tcp_if_exclude", "lo", "--map-by", "slot:PE=2", NULL};
-    ASSERT_TEXT(value(mpi->rank_environment(&job, 0, NULL), include), NULL);
-    ASSERT_TEXT(value(mpi->daemon_environment(&job, 0, NULL), binding), NULL);
+    ASSERT_TEXT(value(mpi->rank_environment(mpi, &job, 0, NULL), include), NULL);
+    ASSERT_TEXT(value(mpi->daemon_environment(mpi, &job, 0, NULL), binding), NULL);
     job.mpi_args = NULL;
     job.binding_args = (char *[]){"--map-by", "socket", NULL};
-    ASSERT_TEXT(value(mpi->daemon_environment(&job, 0, NULL), binding), NULL);
+    ASSERT_TEXT(value(mpi->daemon_environment(mpi, &job, 0, NULL), binding), NULL);
 }
 
 static void mpirun_does_not_see_the_scheduler(void)
@@ -162,7 +165,7 @@ static void mpirun_does_not_see_the_scheduler(void)
     const Mpi *const all[] = {&mpi_open_mpi4, &mpi_open_mpi5, &mpi_hydra};
     for (size_t i = 0; i < G_N_ELEMENTS(all); i++) {
         g_auto(GStrv) environment = all[i]->daemon_environment(
-            &plain_job, 0, split("SLURM_JOBID=1 PBS_NODEFILE=f LSB_JOBID=2 KEPT=3"));
+            all[i], &plain_job, 0, split("SLURM_JOBID=1 PBS_NODEFILE=f LSB_JOBID=2 KEPT=3"));
         ASSERT_TEXT(environment[0], "KEPT=3");
     }
 }
@@ -173,14 +176,16 @@ static void mpirun_leaves_most_of_a_port_range_to_the_ranks(void)
     MpiJob job = plain_job;
     job.first_port = 20000;
     for (job.last_port = 20000; job.last_port < 20100; job.last_port++) {
-        const char *ports = value(mpi_open_mpi4.daemon_environment(&job, 0, NULL), name);
+        const char *ports =
+            value(mpi_open_mpi4.daemon_environment(&mpi_open_mpi4, &job, 0, NULL), name);
         char *dash;
         guint64 first = g_ascii_strtoull(ports, &dash, 10);
         guint64 last = g_ascii_strtoull(dash + 1, NULL, 10);
         CU_ASSERT(job.first_port <= first && first <= last && last <= job.last_port);
         CU_ASSERT(last - first <= (job.last_port - job.first_port) / 8);
     }
-    ASSERT_TEXT(value(mpi_open_mpi4.daemon_environment(&job, 1, NULL), name), "20000-20100");
+    ASSERT_TEXT(value(mpi_open_mpi4.daemon_environment(&mpi_open_mpi4, &job, 1, NULL), name),
+                "20000-20100");
 }
 
 static void the_standalone_command_needs_no_gpurun(void)
