@@ -35,6 +35,8 @@ static int obey(const Settings *settings)
     if (settings->check_build)
         return command_check_build(settings);
     switch (settings->subcommand) {
+    case SUBCOMMAND_BENCH:
+        return command_bench(settings);
     case SUBCOMMAND_HOSTS:
         return command_hosts(settings);
     case SUBCOMMAND_CHECK:

@@ -8,7 +8,7 @@ enum {
     STATUS_USAGE = 2,
 };
 
-/* Also for bench. */
+int command_bench(const Settings *settings);
 int command_run(const Settings *settings);
 int command_check(const Settings *settings);
 int command_check_build(const Settings *settings);

@@ -1,7 +1,9 @@
-needs = [launch_dep, network_dep]
+needs = [bench_dep, network_dep]
 
 commands_dep = declare_dependency(
   link_with: static_library('commands',
+    'attempt.c',
+    'bench.c',
     'check.c',
     'check_build.c',
     'hosts.c',

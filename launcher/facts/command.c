@@ -36,7 +36,8 @@ char *facts_place_shipment(Survey *survey, const char *name)
         Finding *finding = findings_add(survey->findings, SEVERITY_ERROR, "bench.copy", NULL,
                                         "%s is not installed beside gpurun", name);
         finding_explain(finding, "%s", error->message);
-        finding_advise(finding, "install gpurun again with `meson install`");
+        finding_advise(finding,
+                       "build and install gpurun again; gpurun-allreduce needs MPI's headers");
         return NULL;
     }
     if (survey->connection->venue == VENUE_THIS_MACHINE)
@@ -52,7 +53,10 @@ bool survey_command(Survey *survey)
     const Settings *settings = survey->connection->settings;
     g_autoptr(GPtrArray) argv = argv_new();
     if (settings->subcommand == SUBCOMMAND_BENCH) {
-        g_ptr_array_add(argv, facts_place_shipment(survey, SHIPMENT_ALLREDUCE));
+        bool has_mpi =
+            settings->controller != CONTROLLER_NONE && settings->controller != CONTROLLER_GLOO;
+        g_ptr_array_add(argv,
+                        facts_place_shipment(survey, has_mpi ? SHIPMENT_ALLREDUCE : SHIPMENT_NCCL));
         if (!argv->pdata[0])
             return false;
     }

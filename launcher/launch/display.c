@@ -12,7 +12,7 @@
 static char *tag_of(const Rank *rank, const char *stream)
 {
     const Job *job = rank->job;
-    if (job->settings->no_tag_output || job->settings->subcommand == SUBCOMMAND_BENCH)
+    if (job->settings->no_tag_output || job->listener)
         return g_strdup("");
     return g_strdup_printf(job->plan->mode.gloo ? "[%u]<%s>:" : "[1,%u]<%s>:", rank->number,
                            stream);
@@ -33,15 +33,26 @@ static Sink *open_file(const Rank *rank, const char *stream, GError **error)
     return NULL;
 }
 
+static void pass_to_listener(void *owner, const char *bytes, size_t length)
+{
+    const Rank *rank = owner;
+    const Listener *listener = rank->job->listener;
+    listener->hear(listener->owner, rank, bytes, length);
+}
+
 static bool open_track(Rank *rank, Track *track, Sink *console, const char *stream, GError **error)
 {
     const Settings *settings = rank->job->settings;
-    if (!settings->output_ranks || rankset_contains(settings->output_ranks, rank->number)) {
+    const Listener *listener = rank->job->listener;
+    if (listener && track == &rank->transcript.output) {
+        *track = (Track){listener->sink, .divert = pass_to_listener, .owner = rank};
+    } else if (!settings->output_ranks || rankset_contains(settings->output_ranks, rank->number)) {
         g_autofree char *tag = tag_of(rank, stream);
         track_show(
             track, console,
             &(LineStyle){tag, settings->timestamps,
-                         rank->number == 0 && isatty(STDIN_FILENO) && sink_is_terminal(console)});
+                         rank->number == 0 && isatty(STDIN_FILENO) && sink_is_terminal(console),
+                         listener ? listener->noise : NULL});
     }
     if (settings->output_folder)
         track->file = open_file(rank, stream, error);

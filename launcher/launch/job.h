@@ -20,11 +20,20 @@ typedef struct {
     bool has_started, has_ended;
 } Rank;
 
+/* Takes the ranks' stdout in place of the console. Their stderr is shown without tags. */
+typedef struct {
+    void (*hear)(void *owner, const Rank *rank, const char *bytes, size_t length);
+    void *owner;
+    Sink *sink;        /* where it prints; the ranks are held back while that is full */
+    const char *noise; /* marks lines of stderr to leave out */
+} Listener;
+
 struct Job {
     Cluster *cluster;
     const Settings *settings;
     const Plan *plan;
     unsigned attempt;
+    const Listener *listener; /* or NULL */
 
     Rank *ranks;
     unsigned rank_count, placed_count, running_count;

@@ -288,10 +288,10 @@ static void supervise(Launch *self)
         verdict_quote(job, culprit, failure);
 }
 
-bool launch_job(Cluster *cluster, const Plan *plan, unsigned attempt, GPtrArray *findings,
-                Outcome *outcome, GError **error)
+bool launch_job(Cluster *cluster, const Plan *plan, unsigned attempt, const Listener *listener,
+                GPtrArray *findings, Outcome *outcome, GError **error)
 {
-    Launch self = {{cluster, cluster->settings, plan, attempt,
+    Launch self = {{cluster, cluster->settings, plan, attempt, listener,
                     .casualties = g_array_new(FALSE, FALSE, sizeof(Casualty))},
                    findings};
     Job *job = &self.job;

@@ -1,7 +1,7 @@
 /* Runs a planned job until its ranks have ended and their output has been passed on. */
 #pragma once
 
-#include "launcher/plan/plan.h"
+#include "launcher/launch/job.h"
 
 enum {
     STATUS_STOPPED_BY_GPURUN = 125,
@@ -15,6 +15,6 @@ typedef struct {
 } Outcome;
 
 /* Adds a finding for what ended it, if that was a failure. False if the user asked for what cannot
- * be, and nothing was started. */
-bool launch_job(Cluster *cluster, const Plan *plan, unsigned attempt, GPtrArray *findings,
-                Outcome *outcome, GError **error);
+ * be, and nothing was started. The listener may be NULL. */
+bool launch_job(Cluster *cluster, const Plan *plan, unsigned attempt, const Listener *listener,
+                GPtrArray *findings, Outcome *outcome, GError **error);

@@ -44,6 +44,8 @@ static bool pass(Track *track, Stream *process, GString *text)
         return false;
     if (track->lines)
         lines_add(track->lines, text->str, text->len);
+    if (track->divert)
+        track->divert(track->owner, text->str, text->len);
     if (track->file)
         sink_write(track->file, NULL, text->str, text->len);
     stream_consume(process, text, text->len);

@@ -8,6 +8,8 @@ typedef struct {
     Sink *console; /* NULL: not shown */
     Lines *lines;
     Sink *file; /* NULL, or one that gets the bytes as they are */
+    void (*divert)(void *owner, const char *bytes, size_t length); /* NULL, or gets them too */
+    void *owner;
 } Track;
 
 /* All zeros is one that has no process yet, and drops what comes. */

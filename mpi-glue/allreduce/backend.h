@@ -1,7 +1,7 @@
 /* Where the data lives and what reduces it: NCCL on GPUs, or MPI on host memory. */
 #pragma once
 
-#include "element.h"
+#include "collective.h"
 #include "problem.h"
 
 #include <limits.h>
@@ -27,7 +27,7 @@ struct backend_methods {
     bool (*allocate)(struct backend *backend, size_t size);
     bool (*write)(struct backend *backend, struct region region, const void *data);
     bool (*read)(struct backend *backend, struct region region, void *data);
-    /* Starts an allreduce from SOURCE into BUFFER_RESULT on every device, at OFFSET in both. */
+    /* Starts the operation from SOURCE into BUFFER_RESULT on every device, at OFFSET in both. */
     bool (*start)(struct backend *backend, const struct operation *operation, enum buffer source,
                   size_t offset);
     /* Waits for all that was started. */
@@ -39,11 +39,12 @@ struct backend_methods {
 
 struct backend {
     const struct backend_methods *methods;
-    int devices;     /* in this process; each is one rank of the allreduce */
+    int devices;     /* in this process; each is one rank of the collective */
     size_t capacity; /* the largest buffer size that fits */
     /* Where a sweep without -e ends: at this size, or before it would outlast this time. */
     size_t default_max_bytes;
     double default_seconds;
+    char nccl_version[32]; /* empty on host memory */
     char title[PATH_MAX + 128];
     struct problem problem;
 };

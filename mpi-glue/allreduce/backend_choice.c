@@ -7,6 +7,18 @@
 
 #include <string.h>
 
+static bool offers(const struct nccl_api *api, enum collective collective)
+{
+    const bool offered[COLLECTIVE_COUNT] = {
+        [COLLECTIVE_ALLREDUCE] = api->ncclAllReduce,
+        [COLLECTIVE_ALLGATHER] = api->ncclAllGather,
+        [COLLECTIVE_REDUCE_SCATTER] = api->ncclReduceScatter,
+        [COLLECTIVE_BROADCAST] = api->ncclBroadcast,
+        [COLLECTIVE_ALLTOALL] = api->ncclSend && api->ncclRecv,
+    };
+    return offered[collective];
+}
+
 static void check_nccl_version(const struct options *options, const struct nccl *nccl,
                                struct problem *problem)
 {
@@ -24,12 +36,15 @@ static void check_nccl_version(const struct options *options, const struct nccl 
         problem_set(problem, "choose another -d and -o, or a newer NCCL with --nccl PATH",
                     "bfloat16 and avg need NCCL 2.10, but this is %d.%d.%d", own[0], own[1],
                     own[2]);
+    else if (!offers(&nccl->api, options->collective))
+        problem_set(problem, "choose a newer NCCL with --nccl PATH", "NCCL %d.%d.%d lacks %s",
+                    own[0], own[1], own[2], collectives[options->collective].nccl_name);
 }
 
 struct backend *backend_choose(const struct world *world, const struct options *options)
 {
     if (options->cpu)
-        return host_backend_open(world, "--cpu");
+        return host_backend_open(world, options->collective, "--cpu");
 
     struct problem problem = {0};
     struct driver driver;
@@ -40,7 +55,7 @@ struct backend *backend_choose(const struct world *world, const struct options *
 
     bool gpu_somewhere = world_reduce(world, driver.gpus, COMBINE_MAX) > 0;
     if (!gpu_somewhere && !options->nccl_path && options->gpus == 1)
-        return host_backend_open(world, "no host has a GPU");
+        return host_backend_open(world, options->collective, "no host has a GPU");
 
     struct nccl nccl = {0};
     deadline_enter(STAGE_NCCL_SETUP);
@@ -58,5 +73,5 @@ struct backend *backend_choose(const struct world *world, const struct options *
     check_nccl_version(options, &nccl, &problem);
     if (!world_agree(world, &problem))
         return NULL;
-    return gpu_backend_open(world, &driver, &nccl, options->gpus);
+    return gpu_backend_open(world, &driver, &nccl, options);
 }

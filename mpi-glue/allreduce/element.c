@@ -139,8 +139,3 @@ void element_store(enum element_type type, void *array, size_t index, double val
         ((double *)array)[index] = value;
     }
 }
-
-size_t operation_bytes(const struct operation *operation)
-{
-    return operation->count * element_size(operation->type);
-}

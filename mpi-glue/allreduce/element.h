@@ -28,13 +28,6 @@ enum reduction {
     REDUCE_COUNT
 };
 
-/* One allreduce, apart from where its data lies. */
-struct operation {
-    enum element_type type;
-    enum reduction reduction;
-    size_t count;
-};
-
 extern const char *const element_type_names[TYPE_COUNT];
 extern const char *const reduction_names[REDUCE_COUNT];
 
@@ -48,5 +41,3 @@ double element_load(enum element_type type, const void *array, size_t index);
 
 /* Integers are truncated, and must be in range. Floating types round to nearest. */
 void element_store(enum element_type type, void *array, size_t index, double value);
-
-size_t operation_bytes(const struct operation *operation);

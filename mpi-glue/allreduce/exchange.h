@@ -9,7 +9,9 @@ bool exchange_is_first_process(void);
 
 /* Fills in the ranks, the sizes and the leader. */
 void exchange_open(struct world *world);
-_Noreturn void exchange_abort(void);
+/* For another thread of rank 0, while that call waits. Marks the ranks that it waits for, and is
+ * false if it cannot tell. */
+bool exchange_find_absent(bool *absent);
 
 /* Every process must call these, in the same order. ALL is used on rank 0 only. */
 void exchange_gather(const void *data, void *all, size_t size);

@@ -27,6 +27,8 @@ struct gpu_backend {
     struct backend base;
     struct driver driver;
     struct nccl nccl;
+    const char *collective_name;
+    int first_rank;
     int sharers; /* the most ranks that one of these GPUs serves */
     struct gpu gpus[];
 };
@@ -75,24 +77,54 @@ static bool gpu_read(struct backend *backend, struct region region, void *data)
     return use_gpu(self, gpu) && DRIVER(self, cuMemcpyDtoH, data, source, region.size);
 }
 
-static void *pointer(const struct gpu *gpu, enum buffer buffer, size_t offset)
+static char *pointer(const struct gpu *gpu, enum buffer buffer, size_t offset)
 {
-    return (void *)(uintptr_t)(gpu->buffers[buffer] + offset);
+    return (char *)(uintptr_t)(gpu->buffers[buffer] + offset);
+}
+
+static bool enqueue(struct gpu_backend *self, const struct gpu *gpu,
+                    const struct operation *operation, const char *input, char *result)
+{
+    size_t count = operation->count, part = operation_part_bytes(operation);
+    unsigned type = operation->type, op = operation->reduction;
+    struct ncclComm *communicator = gpu->communicator;
+    switch (operation->collective) {
+    case COLLECTIVE_ALLREDUCE:
+        return NCCL(self, ncclAllReduce, input, result, count, type, op, communicator, gpu->stream);
+    case COLLECTIVE_ALLGATHER:
+        return NCCL(self, ncclAllGather, input, result, count, type, communicator, gpu->stream);
+    case COLLECTIVE_REDUCE_SCATTER:
+        return NCCL(self, ncclReduceScatter, input, result, count, type, op, communicator,
+                    gpu->stream);
+    case COLLECTIVE_BROADCAST:
+        return NCCL(self, ncclBroadcast, input, result, count, type, 0, communicator, gpu->stream);
+    default:
+        for (int peer = 0; peer < operation->ranks; peer++)
+            if (!NCCL(self, ncclSend, input + peer * part, count, type, peer, communicator,
+                      gpu->stream) ||
+                !NCCL(self, ncclRecv, result + peer * part, count, type, peer, communicator,
+                      gpu->stream))
+                return false;
+        return true;
+    }
 }
 
 static bool gpu_start(struct backend *backend, const struct operation *operation,
                       enum buffer source, size_t offset)
 {
     struct gpu_backend *self = (struct gpu_backend *)backend;
-    bool grouped = backend->devices > 1;
-    deadline_enter(STAGE_NCCL_ALLREDUCE);
+    bool grouped = backend->devices > 1 || operation->collective == COLLECTIVE_ALLTOALL;
+    deadline_enter(STAGE_NCCL_COLLECTIVE);
     if (grouped && !NCCL(self, ncclGroupStart, ))
         return false;
-    for (struct gpu *gpu = self->gpus; gpu < self->gpus + backend->devices; gpu++)
-        if (!NCCL(self, ncclAllReduce, pointer(gpu, source, offset),
-                  pointer(gpu, BUFFER_RESULT, offset), operation->count, operation->type,
-                  operation->reduction, gpu->communicator, gpu->stream))
+    for (int i = 0; i < backend->devices; i++) {
+        const struct gpu *gpu = &self->gpus[i];
+        struct layout layout =
+            operation_layout(operation, self->first_rank + i, source == BUFFER_RESULT);
+        if (!enqueue(self, gpu, operation, pointer(gpu, source, offset + layout.input_offset),
+                     pointer(gpu, BUFFER_RESULT, offset + layout.result_offset)))
             return false;
+    }
     return !grouped || NCCL(self, ncclGroupEnd, );
 }
 
@@ -101,7 +133,7 @@ static bool communicators_healthy(struct gpu_backend *self)
     for (struct gpu *gpu = self->gpus; gpu < self->gpus + self->base.devices; gpu++) {
         unsigned state = NCCL_OK;
         if (!NCCL(self, ncclCommGetAsyncError, gpu->communicator, &state) ||
-            !nccl_check(&self->nccl, state, "ncclAllReduce", &self->base.problem))
+            !nccl_check(&self->nccl, state, self->collective_name, &self->base.problem))
             return false;
     }
     return true;
@@ -111,7 +143,7 @@ static bool communicators_healthy(struct gpu_backend *self)
 static bool gpu_wait(struct backend *backend)
 {
     struct gpu_backend *self = (struct gpu_backend *)backend;
-    deadline_enter(STAGE_NCCL_ALLREDUCE);
+    deadline_enter(STAGE_NCCL_COLLECTIVE);
     for (struct gpu *gpu = self->gpus; gpu < self->gpus + backend->devices; gpu++) {
         if (backend->devices > 1 && !DRIVER(self, cuCtxSetCurrent, gpu->context))
             return false;
@@ -121,7 +153,7 @@ static bool gpu_wait(struct backend *backend)
                 return false;
             sched_yield(); /* NCCL's network threads may need this core */
         }
-        if (!driver_check(&self->driver, state, "ncclAllReduce", &backend->problem))
+        if (!driver_check(&self->driver, state, self->collective_name, &backend->problem))
             return false;
     }
     return true;
@@ -252,7 +284,7 @@ static bool connect_gpus(struct gpu_backend *self, const struct world *world)
     for (int i = 0; i < count; i++)
         if (!DRIVER(self, cuCtxSetCurrent, self->gpus[i].context) ||
             !NCCL(self, ncclCommInitRank, &self->gpus[i].communicator, world->size * count, id,
-                  world->rank * count + i))
+                  self->first_rank + i))
             return false;
     return nccl_check(&self->nccl, self->nccl.api.ncclGroupEnd(), "NCCL's set-up",
                       &self->base.problem);
@@ -286,11 +318,12 @@ static bool claim_gpus(struct gpu_backend *self, const struct world *world)
 }
 
 struct backend *gpu_backend_open(const struct world *world, const struct driver *driver,
-                                 const struct nccl *nccl, int count)
+                                 const struct nccl *nccl, const struct options *options)
 {
     static const struct backend_methods methods = {
         gpu_allocate, gpu_write, gpu_read, gpu_start, gpu_wait, gpu_device_name, gpu_close,
     };
+    int count = options->gpus;
     struct gpu_backend *self = world_allocate(world, 1, sizeof *self + count * sizeof *self->gpus);
     self->base = (struct backend){
         .methods = &methods,
@@ -298,8 +331,13 @@ struct backend *gpu_backend_open(const struct world *world, const struct driver 
         .default_max_bytes = 1 << 30,
         .default_seconds = 20,
     };
-    snprintf(self->base.title, sizeof self->base.title, "ncclAllReduce, NCCL %d.%d.%d from %s",
-             nccl->major, nccl->minor, nccl->patch, nccl->path);
+    self->collective_name = collectives[options->collective].nccl_name;
+    self->first_rank = world->rank * count;
+    char version[sizeof self->base.nccl_version];
+    snprintf(version, sizeof version, "%d.%d.%d", nccl->major, nccl->minor, nccl->patch);
+    memcpy(self->base.nccl_version, version, sizeof version);
+    snprintf(self->base.title, sizeof self->base.title, "%s, NCCL %s from %s",
+             self->collective_name, version, nccl->path);
     self->driver = *driver;
     self->nccl = *nccl;
 

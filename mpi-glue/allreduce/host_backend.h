@@ -1,8 +1,9 @@
-/* MPI_Allreduce on host memory. */
+/* MPI's collectives on host memory. */
 #pragma once
 
 #include "backend.h"
 #include "world.h"
 
 /* REASON, for the title, is why no GPU is used. */
-struct backend *host_backend_open(const struct world *world, const char *reason);
+struct backend *host_backend_open(const struct world *world, enum collective collective,
+                                  const char *reason);

@@ -1,34 +1,104 @@
 #include "backend_choice.h"
+#include "deadline.h"
 #include "exchange.h"
+#include "nccl_log.h"
 #include "options.h"
 #include "program.h"
+#include "record.h"
+#include "rollcall.h"
+#include "soak.h"
 #include "sweep.h"
+#include "table.h"
+#include "verdict.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     EXIT_USAGE = 2
 };
+
+/* Under the mpirun of another MPI, each process is a job of its own, with a table that looks right.
+ */
+static bool is_one_job(const struct world *world)
+{
+    static const char *const variables[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"};
+    struct problem problem = {.kind = PROBLEM_SPAN};
+    for (size_t i = 0; i < sizeof variables / sizeof *variables && world->size == 1; i++) {
+        const char *size = getenv(variables[i]);
+        if (size && strtol(size, NULL, 10) > 1)
+            problem_set(&problem, HOW_TO_START,
+                        "%s processes were started, but this one is running alone", size);
+    }
+    return world_agree(world, &problem);
+}
+
+static bool were_results_right(const struct trial *trial)
+{
+    struct problem problem = {.kind = PROBLEM_WRONG};
+    if (trial->own_wrong)
+        problem_set(&problem,
+                    "do not train on these hosts until it passes; run on fewer hosts to find the "
+                    "device or link at fault",
+                    "the %s gave wrong results", collectives[trial->options->collective].name);
+    return world_agree(trial->world, &problem);
+}
+
+static bool measure(struct trial *trial)
+{
+    if (!sweep_prepare(trial))
+        return false;
+    const struct options *options = trial->options;
+    struct sweep sweep = sweep_run(trial);
+    if (options->soak_seconds > 0)
+        soak_run(trial, &sweep.rows[sweep.peak]);
+    if (trial->world->rank == 0) {
+        table_footer(sweep.rows, sweep.count, trial->wrong);
+        if (options->lists_percentiles)
+            table_percentiles(sweep.rows, sweep.count);
+        struct record record;
+        record_begin(&record, "swept");
+        record_send(&record);
+    }
+    struct transport transport =
+        transport_survey(trial->world, trial->backend, options->collective);
+    bool passes = trial->world->rank != 0 || verdict_give(trial, &sweep, &transport);
+    world_broadcast(&passes, sizeof passes);
+    free(transport.slowest);
+    free(sweep.rows);
+    return were_results_right(trial) && passes;
+}
 
 static int benchmark(const struct options *options)
 {
     static struct world world;
     /* Rows appear as they are measured, and survive a deadline. */
     setvbuf(stdout, NULL, _IOLBF, 0);
-    world_join(&world, options->timeout_seconds);
-    struct backend *backend = backend_choose(&world, options);
-    bool passed = backend && sweep_run(&world, backend, options);
+    gethostname(world.host, sizeof world.host - 1);
+    nccl_log_capture(&world);
+    rollcall_watch(&world, options->timeout_seconds);
+    exchange_open(&world);
+    rollcall_open();
+    world_introduce(&world);
+
+    struct backend *backend = is_one_job(&world) ? backend_choose(&world, options) : NULL;
+    bool passed = backend && measure(&(struct trial){&world, backend, options});
     if (backend)
         backend->methods->close(backend);
-    world_leave();
+    nccl_log_choices();
+
+    /* A process that fails must not get rank 0 stopped before that has said why. */
+    world_barrier();
+    rollcall_close();
+    exchange_close();
     return passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int main(int argc, char **argv)
 {
     struct options options;
-    struct problem problem;
+    struct problem problem = {0};
     bool valid = options_parse(&options, argc, argv, &problem);
     if (valid && !options.help && !options.version)
         return benchmark(&options);

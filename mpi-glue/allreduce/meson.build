@@ -1,18 +1,28 @@
 mpi = dependency('mpi', language: 'c', required: get_option('allreduce'))
 
-benchmark_sources = files(
+# gpurun reads the options too, so that a mistake starts nothing.
+benchmark_option_sources = files('collective.c', 'element.c', 'options.c', 'problem.c', 'units.c')
+
+benchmark_sources = benchmark_option_sources + files(
+  'announce.c',
   'backend_choice.c',
   'deadline.c',
-  'element.c',
   'gpu_backend.c',
   'main.c',
+  'nccl_log.c',
   'nvidia.c',
-  'options.c',
   'pattern.c',
-  'problem.c',
+  'ports.c',
   'python_nccl.c',
+  'record.c',
+  'results.c',
+  'rollcall.c',
+  'soak.c',
   'sweep.c',
   'table.c',
+  'transport.c',
+  'trial.c',
+  'verdict.c',
   'verify.c',
   'world.c')
 benchmark_needs = [dependency('threads'), cc.find_library('dl'), cc.find_library('m')]

@@ -1,5 +1,6 @@
 #include "nvidia.h"
 
+#include "nccl_log.h"
 #include "program.h"
 #include "python_nccl.h"
 
@@ -157,6 +158,9 @@ bool nccl_check(const struct nccl *nccl, unsigned result, const char *action,
 {
     if (result == NCCL_OK)
         return true;
+    nccl_log_choices(); /* so that a log that the user asked for is whole before the end */
+    if (result == NCCL_REMOTE_ERROR)
+        problem->kind = PROBLEM_LOST_PEER;
     const char *detail = nccl->api.ncclGetLastError ? nccl->api.ncclGetLastError(NULL) : "";
     return problem_set(problem, "run again with NCCL_DEBUG=INFO for NCCL's own account",
                        "%s failed: %s%s%s", action, nccl->api.ncclGetErrorString(result),

@@ -22,7 +22,8 @@ enum {
     DRIVER_NO_DEVICE = 100,
     DRIVER_NOT_READY = 600,
     DRIVER_STREAM_NON_BLOCKING = 1,
-    NCCL_OK = 0
+    NCCL_OK = 0,
+    NCCL_REMOTE_ERROR = 6
 };
 
 /* X(name, suffix of the exported symbol, result, parameters). Their enums are unsigned. */
@@ -59,8 +60,19 @@ enum {
     X(ncclAllReduce, , unsigned, \
       (const void *, void *, size_t, unsigned, unsigned, struct ncclComm *, struct CUstream_st *))
 
-/* NULL in a release before 2.13. */
-#define NCCL_OPTIONAL_FUNCTIONS(X) X(ncclGetLastError, , const char *, (struct ncclComm *))
+/* Not every run needs these. The point-to-point calls came in 2.7, and the last error in 2.13. */
+#define NCCL_OPTIONAL_FUNCTIONS(X) \
+    X(ncclAllGather, , unsigned, \
+      (const void *, void *, size_t, unsigned, struct ncclComm *, struct CUstream_st *)) \
+    X(ncclReduceScatter, , unsigned, \
+      (const void *, void *, size_t, unsigned, unsigned, struct ncclComm *, struct CUstream_st *)) \
+    X(ncclBroadcast, , unsigned, \
+      (const void *, void *, size_t, unsigned, int, struct ncclComm *, struct CUstream_st *)) \
+    X(ncclSend, , unsigned, \
+      (const void *, size_t, unsigned, int, struct ncclComm *, struct CUstream_st *)) \
+    X(ncclRecv, , unsigned, \
+      (void *, size_t, unsigned, int, struct ncclComm *, struct CUstream_st *)) \
+    X(ncclGetLastError, , const char *, (struct ncclComm *))
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments form a declaration. */
 #define FUNCTION_POINTER(name, suffix, result, parameters) result(*name) parameters;

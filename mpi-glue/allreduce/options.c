@@ -1,10 +1,7 @@
 #include "options.h"
 
-#include <ctype.h>
 #include <getopt.h>
 #include <limits.h>
-#include <math.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +10,7 @@ const char options_help[] =
     "Usage: gpurun bench [OPTIONS] [-- BENCHMARK OPTIONS]\n"
     "       mpirun ... gpurun-allreduce [BENCHMARK OPTIONS]\n"
     "\n"
-    "Time and verify an allreduce over a range of sizes: NCCL's on GPUs, or MPI's on host\n"
+    "Time and verify a collective over a range of sizes: NCCL's on GPUs, or MPI's on host\n"
     "memory when no host has a GPU. A SIZE is in bytes and may end in K, M or G.\n"
     "\n"
     "  -b, --minbytes SIZE    first size (8)\n"
@@ -29,6 +26,11 @@ const char options_help[] =
     "  -g, --ngpus N          GPUs a process (1)\n"
     "  -a, --average N        time shown: 0 rank 0's, 1 the mean, 2 the least, 3 the most (1)\n"
     "  -T, --timeout SECONDS  limit on set-up and on each wait; 0 for none (120)\n"
+    "  -I, --per_iter_timing 1  list the percentiles of single operations for each size\n"
+    "      --collective NAME  allreduce, allgather, reduce-scatter, broadcast or alltoall\n"
+    "      --min-busbw GB/S   fail if the peak busbw is lower\n"
+    "      --model-size N     estimate the allreduce of N parameters, as in 25M or 7B\n"
+    "      --duration TIME    then soak at the fastest size, as in 90s, 10m or 2h\n"
     "      --nccl PATH        the NCCL library to measure, or its folder\n"
     "      --cpu              measure MPI on host memory even where there are GPUs\n"
     "  -h, --help             show this help\n"
@@ -36,6 +38,10 @@ const char options_help[] =
 
 enum {
     OPTION_NCCL = UCHAR_MAX + 1,
+    OPTION_COLLECTIVE,
+    OPTION_MIN_BUSBW,
+    OPTION_MODEL_SIZE,
+    OPTION_DURATION,
     OPTION_CPU,
     OPTION_VERSION
 };
@@ -44,7 +50,7 @@ enum {
     MAX_GPUS = 1024
 };
 
-static const char short_options[] = "+:b:e:i:f:n:w:d:o:c:g:a:T:h";
+static const char short_options[] = "+:b:e:i:f:n:w:d:o:c:g:a:T:I:h";
 static const struct option long_options[] = {
     {"minbytes", required_argument, NULL, 'b'},
     {"maxbytes", required_argument, NULL, 'e'},
@@ -58,6 +64,11 @@ static const struct option long_options[] = {
     {"ngpus", required_argument, NULL, 'g'},
     {"average", required_argument, NULL, 'a'},
     {"timeout", required_argument, NULL, 'T'},
+    {"per_iter_timing", required_argument, NULL, 'I'},
+    {"collective", required_argument, NULL, OPTION_COLLECTIVE},
+    {"min-busbw", required_argument, NULL, OPTION_MIN_BUSBW},
+    {"model-size", required_argument, NULL, OPTION_MODEL_SIZE},
+    {"duration", required_argument, NULL, OPTION_DURATION},
     {"nccl", required_argument, NULL, OPTION_NCCL},
     {"cpu", no_argument, NULL, OPTION_CPU},
     {"help", no_argument, NULL, 'h'},
@@ -79,6 +90,9 @@ static bool reject(const struct argument *argument, const char *expected)
     const struct option *option = long_options;
     while (option->val != argument->key)
         option++;
+    if (argument->key > UCHAR_MAX)
+        return problem_set(argument->problem, "", "--%s takes %s, not '%s'", option->name, expected,
+                           argument->value);
     return problem_set(argument->problem, "", "-%c (--%s) takes %s, not '%s'", argument->key,
                        option->name, expected, argument->value);
 }
@@ -96,21 +110,78 @@ static bool parse_number(const struct argument *argument, int least, int most, i
     return true;
 }
 
-static bool parse_size(const struct argument *argument, size_t least, size_t *size)
+/* A number that may have a unit. */
+struct quantity {
+    const char *expected;
+    double least, most;
+    struct {
+        const char *suffix;
+        double factor;
+    } units[6];
+};
+
+static const struct quantity rates = {
+    "a number of GB/s above 0, such as 20 or 1.5", 1, 1e15, {{"", 1e9}, {"GB/s", 1e9}}};
+static const struct quantity parameter_counts = {
+    "a number of parameters such as 25M or 7B",
+    1,
+    1e14,
+    {{"", 1}, {"K", 1e3}, {"M", 1e6}, {"B", 1e9}, {"G", 1e9}, {"T", 1e12}}};
+static const struct quantity durations = {"a time such as 90s, 10m or 2h, of at most a week",
+                                          1e-3,
+                                          7 * 24 * 3600,
+                                          {{"", 1}, {"S", 1}, {"M", 60}, {"H", 3600}}};
+
+/* One letter may have either case. GB/s may not, since Gb/s is another unit. */
+static bool is_suffix(const char *text, const char *suffix)
 {
-    static const char units[] = "KMG";
+    return suffix && (strlen(suffix) == 1 ? strcasecmp : strcmp)(text, suffix) == 0;
+}
+
+static bool parse_quantity(const struct argument *argument, const struct quantity *quantity,
+                           double *value)
+{
     char *end;
-    double value = strtod(argument->value, &end);
-    bool has_digits = end != argument->value;
-    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
-    if (unit) {
-        value = ldexp(value, 10 * (int)(unit - units + 1));
-        end++;
+    double number = strtod(argument->value, &end);
+    for (size_t i = 0; i < sizeof quantity->units / sizeof *quantity->units; i++) {
+        *value = number * quantity->units[i].factor;
+        if (end != argument->value && is_suffix(end, quantity->units[i].suffix) &&
+            *value >= quantity->least && *value <= quantity->most)
+            return true;
     }
-    if (!has_digits || *end || !(value >= (double)least && value < (double)(SIZE_MAX / 4)))
-        return reject(argument, "a size such as 8, 64K or 1.5G");
+    return reject(argument, quantity->expected);
+}
+
+static bool parse_size(const struct argument *argument, double least, size_t *size)
+{
+    struct quantity sizes = {"a size such as 8, 64K or 1.5G",
+                             least,
+                             0x1p60,
+                             {{"", 1}, {"K", 0x1p10}, {"M", 0x1p20}, {"G", 0x1p30}}};
+    double value;
+    if (!parse_quantity(argument, &sizes, &value))
+        return false;
     *size = (size_t)value;
     return true;
+}
+
+/* nccl-tests writes all_gather and reduce_scatter. */
+static bool is_same_name(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a += strspn(a, "-_");
+        b += strspn(b, "-_");
+        if (*a != *b || !*a)
+            return *a == *b;
+    }
+}
+
+static bool parse_collective(const struct argument *argument, enum collective *collective)
+{
+    for (*collective = 0; *collective < COLLECTIVE_COUNT; ++*collective)
+        if (is_same_name(argument->value, collectives[*collective].name))
+            return true;
+    return reject(argument, "allreduce, allgather, reduce-scatter, broadcast or alltoall");
 }
 
 static bool parse_selection(const struct argument *argument, const char *const *names, int count,
@@ -132,19 +203,13 @@ static bool parse_selection(const struct argument *argument, const char *const *
     return true;
 }
 
-static bool parse_average(const struct argument *argument, enum average *average)
-{
-    int number = 0;
-    if (!parse_number(argument, AVERAGE_RANK_0, AVERAGE_MAX, &number))
-        return false;
-    *average = number;
-    return true;
-}
-
 static bool apply(struct options *options, const struct argument *argument)
 {
+    int number = 0;
+    bool is_valid;
     switch (argument->key) {
     case 'b':
+        options->has_min_bytes = true;
         return parse_size(argument, 0, &options->min_bytes);
     case 'e':
         return parse_size(argument, 1, &options->max_bytes);
@@ -163,7 +228,21 @@ static bool apply(struct options *options, const struct argument *argument)
     case 'T':
         return parse_number(argument, 0, INT_MAX, &options->timeout_seconds);
     case 'a':
-        return parse_average(argument, &options->average);
+        is_valid = parse_number(argument, AVERAGE_RANK_0, AVERAGE_MAX, &number);
+        options->average = number;
+        return is_valid;
+    case 'I':
+        is_valid = parse_number(argument, 0, 1, &number);
+        options->lists_percentiles = number;
+        return is_valid;
+    case OPTION_COLLECTIVE:
+        return parse_collective(argument, &options->collective);
+    case OPTION_MIN_BUSBW:
+        return parse_quantity(argument, &rates, &options->min_busbw);
+    case OPTION_MODEL_SIZE:
+        return parse_quantity(argument, &parameter_counts, &options->model_parameters);
+    case OPTION_DURATION:
+        return parse_quantity(argument, &durations, &options->soak_seconds);
     case 'd':
         return parse_selection(argument, element_type_names, TYPE_COUNT, &options->types);
     case 'o':
@@ -193,6 +272,13 @@ static bool settle(struct options *options, struct problem *problem)
     if (options->max_bytes && options->min_bytes > options->max_bytes)
         return problem_set(problem, "", "the first size (-b %zu) is above the last (-e %zu)",
                            options->min_bytes, options->max_bytes);
+    if (!collectives[options->collective].reduces)
+        options->reductions = (struct selection){REDUCE_SUM, REDUCE_SUM};
+    if (options->model_parameters > 0 && options->collective != COLLECTIVE_ALLREDUCE)
+        return problem_set(
+            problem, "",
+            "--model-size estimates an allreduce, so it cannot go with --collective %s",
+            collectives[options->collective].name);
     if (options->cpu && (options->nccl_path || options->gpus > 1))
         return problem_set(problem, "", "--cpu uses no GPU, so it cannot go with %s",
                            options->nccl_path ? "--nccl" : "-g");

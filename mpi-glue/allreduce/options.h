@@ -1,7 +1,7 @@
 /* The command line, which follows all_reduce_perf's. */
 #pragma once
 
-#include "element.h"
+#include "collective.h"
 #include "problem.h"
 
 /* How the ranks' times become one. The values are those of -a. */
@@ -19,8 +19,9 @@ struct selection {
 
 struct options {
     size_t min_bytes;
-    size_t max_bytes;  /* 0: as far as memory and time allow */
-    size_t step_bytes; /* applies when step_factor is 1 */
+    bool has_min_bytes; /* -b was given */
+    size_t max_bytes;   /* 0: as far as memory and time allow */
+    size_t step_bytes;  /* applies when step_factor is 1 */
     int step_factor;
     int iterations;
     int warmups;
@@ -30,6 +31,12 @@ struct options {
     enum average average;
     struct selection types;
     struct selection reductions;
+    enum collective collective;
+    bool lists_percentiles;
+    /* These three are 0 if not given. */
+    double min_busbw; /* bytes a second */
+    double model_parameters;
+    double soak_seconds;
     const char *nccl_path; /* points into argv; NULL to search */
     bool cpu;
     bool help;

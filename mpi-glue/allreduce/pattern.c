@@ -27,6 +27,8 @@ static uint64_t sum_helpers(const struct pattern *pattern)
 
 static uint64_t input(const struct pattern *pattern, int rank, size_t index)
 {
+    if (!pattern->is_reduced)
+        return owner_input(pattern, index + (size_t)rank * PATTERN_PERIOD);
     uint64_t places_after_owner = (index + pattern->round + rank) % pattern->ranks;
     if (places_after_owner == 0)
         return owner_input(pattern, index);
@@ -43,16 +45,17 @@ static uint64_t input(const struct pattern *pattern, int rank, size_t index)
     }
 }
 
-void pattern_input(const struct pattern *pattern, int rank, void *array, size_t count)
+void pattern_input(const struct pattern *pattern, int rank, size_t first, void *array, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        element_store(pattern->type, array, i, (double)input(pattern, rank, i));
+        element_store(pattern->type, array, i,
+                      (double)input(pattern, rank, (first + i) % PATTERN_PERIOD));
 }
 
-void pattern_result(const struct pattern *pattern, void *array, size_t count)
+void pattern_result(const struct pattern *pattern, size_t first, void *array, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        uint64_t total = owner_input(pattern, i);
+        uint64_t total = owner_input(pattern, (first + i) % PATTERN_PERIOD);
         if (pattern->reduction == REDUCE_SUM)
             total += sum_helpers(pattern);
         int divisor = pattern->reduction == REDUCE_AVG ? pattern->ranks : 1;

@@ -4,9 +4,11 @@
 #ifdef WITHOUT_MPI
 #define PROGRAM_NAME "gpurun-nccl"
 #define OR_USE_CPU ""
+#define HOW_TO_START "start it with `gpurun bench --no-mpi`; under mpirun, use gpurun-allreduce"
 #else
 #define PROGRAM_NAME "gpurun-allreduce"
 #define OR_USE_CPU "; or pass --cpu to measure host memory"
+#define HOW_TO_START "use the mpirun of the MPI that it was built with, or `gpurun bench`"
 #endif
 
 #ifndef GPURUN_VERSION

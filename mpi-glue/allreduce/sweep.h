@@ -1,9 +1,17 @@
-/* Measures every size, type and reduction that the options ask for, and prints the table. */
+/* Measures every size, type and reduction that the options ask for, and prints their rows. */
 #pragma once
 
-#include "backend.h"
-#include "options.h"
-#include "world.h"
+#include "trial.h"
 
-/* Every process must call this. Returns false on all of them once a problem has been reported. */
-bool sweep_run(const struct world *world, struct backend *backend, const struct options *options);
+struct sweep {
+    struct row *rows; /* for the caller to free */
+    size_t count;
+    size_t peak; /* the row that is fastest out of place */
+};
+
+/* Every process must call these. */
+
+/* Makes the buffers and prints the header. Returns false on all once a problem has been reported.
+ */
+bool sweep_prepare(struct trial *trial);
+struct sweep sweep_run(struct trial *trial);

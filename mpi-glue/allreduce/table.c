@@ -2,6 +2,7 @@
 
 #include "program.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -22,25 +23,26 @@ static void print_ranks(const struct world *world, const struct backend *backend
                  backend->methods->device_name(backend, i));
     struct rank_line *all = world_gather(world, own, backend->devices * sizeof *own);
     for (int i = 0; all && i < world->size * backend->devices; i++)
-        printf("#  %s\n", all[i].text);
+        printf("#  %.*s\n", (int)sizeof all[i].text, all[i].text);
     free(all);
     free(own);
 }
 
-void table_header(const struct world *world, const struct backend *backend,
-                  const struct options *options, size_t max_bytes)
+void table_header(const struct trial *trial)
 {
+    const struct world *world = trial->world;
+    const struct options *options = trial->options;
     if (world->rank == 0) {
         bool multiplied = options->step_factor > 1;
-        printf("# " PROGRAM_NAME " %s: %s\n", GPURUN_VERSION, backend->title);
+        printf("# " PROGRAM_NAME " %s: %s\n", GPURUN_VERSION, trial->backend->title);
         printf("# minBytes %zu maxBytes %zu step: %zu(%s) warmup iters: %d iters: %d "
                "validation: %d\n#\n# Using devices\n",
-               options->min_bytes, max_bytes,
+               options->min_bytes, trial->buffer_bytes,
                multiplied ? (size_t)options->step_factor : options->step_bytes,
                multiplied ? "factor" : "bytes", options->warmups, options->iterations,
                options->checks);
     }
-    print_ranks(world, backend);
+    print_ranks(world, trial->backend);
     if (world->rank != 0)
         return;
     printf("#\n#%74s%31s\n", "out-of-place", "in-place");
@@ -62,39 +64,63 @@ static void print_figure(double value, int width)
     printf("  %*.1e", width, value);
 }
 
-static void print_measurement(const struct measurement *measurement, bool verified)
+static void print_measurement(const struct operation *operation,
+                              const struct measurement *measurement)
 {
     print_figure(measurement->seconds * 1e6, 7);
-    print_figure(measurement->algbw, 6);
-    print_figure(measurement->busbw, 6);
-    if (verified)
+    print_figure(operation_algbw(operation, measurement->seconds) / 1e9, 6);
+    print_figure(operation_busbw(operation, measurement->seconds) / 1e9, 6);
+    if (measurement->is_verified)
         printf("  %6zu", measurement->wrong);
     else
         printf("  %6s", "N/A");
 }
 
-void table_row(const struct world *world, const struct row *row, bool verified)
+void table_row(const struct row *row)
 {
-    if (world->rank != 0)
-        return;
     const struct operation *operation = &row->operation;
-    printf("%12zu  %12zu  %8s  %6s  %6s", operation_bytes(operation), operation->count,
-           element_type_names[operation->type], reduction_names[operation->reduction], "-1");
-    print_measurement(&row->out_of_place, verified);
-    print_measurement(&row->in_place, verified);
+    printf("%12zu  %12zu  %8s  %6s  %6d", operation_bytes(operation), operation->count,
+           element_type_names[operation->type], operation_reduction_name(operation),
+           operation->collective == COLLECTIVE_BROADCAST ? 0 : -1);
+    print_measurement(operation, &row->out_of_place);
+    print_measurement(operation, &row->in_place);
     putchar('\n');
 }
 
-void table_note(const struct world *world, const char *note)
-{
-    if (world->rank == 0)
-        printf("# %s\n", note);
-}
-
-void table_footer(const struct world *world, size_t wrong, double mean_busbw)
+void table_note(const struct world *world, const char *format, ...)
 {
     if (world->rank != 0)
         return;
+    va_list arguments;
+    va_start(arguments, format);
+    fputs("# ", stdout);
+    vprintf(format, arguments);
+    putchar('\n');
+    va_end(arguments);
+}
+
+void table_footer(const struct row *rows, size_t count, size_t wrong)
+{
+    double total = 0;
+    for (const struct row *row = rows; row < rows + count; row++)
+        total += operation_busbw(&row->operation, row->out_of_place.seconds) +
+                 operation_busbw(&row->operation, row->in_place.seconds);
     printf("# Out of bounds values : %zu %s\n", wrong, wrong ? "FAILED" : "OK");
-    printf("# Avg bus bandwidth    : %g\n", mean_busbw);
+    printf("# Avg bus bandwidth    : %g\n#\n", total / 2 / (double)count / 1e9);
+}
+
+void table_percentiles(const struct row *rows, size_t count)
+{
+    printf("# Single operations, out of place (us)\n# %10s  %8s  %6s  %7s  %7s  %7s  %7s  %7s\n",
+           "size", "type", "redop", "min", "p50", "p95", "p99", "max");
+    for (const struct row *row = rows; row < rows + count; row++) {
+        const struct percentiles *times = &row->percentiles;
+        const double figures[] = {times->min, times->p50, times->p95, times->p99, times->max};
+        printf("# %10zu  %8s  %6s", operation_bytes(&row->operation),
+               element_type_names[row->operation.type], operation_reduction_name(&row->operation));
+        for (size_t i = 0; i < sizeof figures / sizeof *figures; i++)
+            print_figure(figures[i] * 1e6, 7);
+        putchar('\n');
+    }
+    puts("#");
 }

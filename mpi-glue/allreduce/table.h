@@ -1,24 +1,17 @@
 /* The output, in all_reduce_perf's layout so that scripts written for it read ours. */
 #pragma once
 
-#include "backend.h"
-#include "options.h"
-#include "world.h"
+#include "trial.h"
 
-struct measurement {
-    double seconds;      /* for one operation */
-    double algbw, busbw; /* GB/s */
-    size_t wrong;
-};
+/* Every process must call this one, and rank 0 prints. */
+void table_header(const struct trial *trial);
 
-struct row {
-    struct operation operation;
-    struct measurement out_of_place, in_place;
-};
+/* A line that starts with #, from rank 0 only. Scripts find the footer by the word "bandwidth", so
+ * no note may have it. */
+void table_note(const struct world *world, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
-/* Every process calls these, and rank 0 prints. */
-void table_header(const struct world *world, const struct backend *backend,
-                  const struct options *options, size_t max_bytes);
-void table_row(const struct world *world, const struct row *row, bool verified);
-void table_note(const struct world *world, const char *note);
-void table_footer(const struct world *world, size_t wrong, double mean_busbw);
+/* These are for rank 0. */
+void table_row(const struct row *row);
+void table_footer(const struct row *rows, size_t count, size_t wrong);
+void table_percentiles(const struct row *rows, size_t count);

@@ -1,116 +1,90 @@
 #include "world.h"
 
+#include "announce.h"
 #include "deadline.h"
 #include "exchange.h"
 
 #include <math.h>
-#include <stdio.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
-
-struct report {
-    char host[HOST_NAME_SIZE];
-    struct problem problem;
-};
-
-void world_join(struct world *world, int timeout_seconds)
-{
-    gethostname(world->host, sizeof world->host - 1);
-    struct problem problem;
-    if (!deadline_start(timeout_seconds, world->host, &problem)) {
-        problem_print(&problem, world->host);
-        exit(EXIT_FAILURE);
-    }
-
-    deadline_enter(STAGE_START);
-    exchange_open(world);
-}
-
-void world_leave(void)
-{
-    deadline_enter(STAGE_OTHER_RANKS);
-    exchange_close();
-}
-
-double world_time(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
 
 void world_abort(const struct world *world, const struct problem *problem)
 {
-    char where[HOST_NAME_SIZE + 32];
-    snprintf(where, sizeof where, "%s (rank %d)", world->host, world->rank);
-    problem_print(problem, where);
-    exchange_abort();
+    announce_about(world, problem, world->rank);
+    _exit(EXIT_FAILURE);
 }
 
-void *world_allocate(const struct world *world, size_t count, size_t size)
+static void *require_memory(const struct world *world, void *memory)
 {
-    void *memory = calloc(count, size);
     if (!memory)
         world_abort(world, &(struct problem){.message = "out of memory"});
     return memory;
 }
 
-static bool same_problem(const struct report *a, const struct report *b)
+void *world_allocate(const struct world *world, size_t count, size_t size)
 {
-    return strcmp(a->problem.message, b->problem.message) == 0;
+    return require_memory(world, calloc(count, size));
 }
 
-/* Lists who shares the first report's problem, as "qs2 (ranks 0-3), qs3 (rank 4)". */
-static void list_sufferers(FILE *list, const struct report *reports, int first, int count)
+void *world_grow(const struct world *world, void *array, size_t count, size_t size)
 {
-    for (int start = first; start < count; start++) {
-        if (!same_problem(&reports[first], &reports[start]))
-            continue;
-        int end = start;
-        while (end + 1 < count && same_problem(&reports[first], &reports[end + 1]) &&
-               strcmp(reports[start].host, reports[end + 1].host) == 0)
-            end++;
-        fprintf(list, "%s%s ", start == first ? "" : ", ", reports[start].host);
-        if (end == start)
-            fprintf(list, "(rank %d)", start);
-        else
-            fprintf(list, "(ranks %d-%d)", start, end);
-        start = end;
+    bool is_full = (count & (count - 1)) == 0;
+    return is_full ? require_memory(world, realloc(array, (count ? 2 * count : 1) * size)) : array;
+}
+
+void world_start_thread(const struct world *world, void *(*function)(void *unused))
+{
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, function, NULL);
+    if (error) {
+        struct problem problem = {0};
+        problem_set(&problem, "raise the limit on processes (ulimit -u)",
+                    "cannot start a thread: %s", strerror(error));
+        world_abort(world, &problem);
     }
+    pthread_detach(thread);
 }
 
-static void print_reports(const struct report *reports, int count)
+void world_introduce(struct world *world)
 {
-    for (int rank = 0; rank < count; rank++) {
-        int first = 0;
-        while (!same_problem(&reports[first], &reports[rank]))
-            first++;
-        if (first < rank || !reports[rank].problem.message[0])
+    struct process own = {0};
+    memcpy(own.host, world->host, sizeof own.host);
+    struct process *all = world_gather(world, &own, sizeof own);
+    for (int rank = 0; all && rank < world->size; rank++)
+        all[rank].host[sizeof own.host - 1] = '\0';
+    world->processes = all;
+    world->host_count = (int)world_reduce(world, world->local_rank == 0, COMBINE_SUM);
+}
+
+static void announce_each_once(const struct world *world, struct problem *problems)
+{
+    bool *shares = world_allocate(world, world->size, sizeof *shares);
+    for (int first = 0; first < world->size; first++) {
+        struct problem problem = problems[first];
+        if (!problem.message[0])
             continue;
-        char *where = NULL;
-        size_t length;
-        FILE *list = open_memstream(&where, &length);
-        if (list) {
-            list_sufferers(list, reports, rank, count);
-            fclose(list);
+        problem.message[sizeof problem.message - 1] = problem.fix[sizeof problem.fix - 1] = '\0';
+        for (int rank = 0; rank < world->size; rank++) {
+            shares[rank] = strcmp(problems[rank].message, problem.message) == 0 &&
+                           strcmp(problems[rank].fix, problem.fix) == 0;
+            if (shares[rank])
+                problems[rank].message[0] = '\0';
         }
-        problem_print(&reports[rank].problem, where);
-        free(where);
+        announce(world, &problem, shares);
     }
+    free(shares);
 }
 
 bool world_agree(const struct world *world, const struct problem *problem)
 {
     if (world_reduce(world, problem->message[0] != '\0', COMBINE_SUM) == 0)
         return true;
-    struct report report = {.problem = *problem};
-    memcpy(report.host, world->host, sizeof report.host);
-    struct report *reports = world_gather(world, &report, sizeof report);
-    if (reports)
-        print_reports(reports, world->size);
-    free(reports);
+    struct problem *problems = world_gather(world, problem, sizeof *problem);
+    if (problems)
+        announce_each_once(world, problems);
+    free(problems);
     return false;
 }
 

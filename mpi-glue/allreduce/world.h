@@ -15,20 +15,19 @@ enum combination {
     COMBINE_MAX
 };
 
+struct process {
+    char host[HOST_NAME_SIZE];
+};
+
 struct world {
     int rank, size;
     int local_rank, local_size; /* among the processes on this host */
     int leader;                 /* the first rank on this host */
     bool carries_notes;         /* see exchange.h */
     char host[HOST_NAME_SIZE];
+    int host_count;
+    struct process *processes; /* on rank 0, once all have joined; else NULL */
 };
-
-/* Finds the other processes and starts the deadlines. WORLD must live as long as the process. */
-void world_join(struct world *world, int timeout_seconds);
-void world_leave(void);
-
-/* Seconds on a steady clock. */
-double world_time(void);
 
 /* Reports a problem that the other processes do not know of, and ends the job. */
 _Noreturn void world_abort(const struct world *world, const struct problem *problem);
@@ -36,9 +35,19 @@ _Noreturn void world_abort(const struct world *world, const struct problem *prob
 /* Zeroed memory for the caller to free. Ends the job if there is none. */
 void *world_allocate(const struct world *world, size_t count, size_t size);
 
+/* Makes room for one more member in an array of COUNT that only this function has allocated. */
+void *world_grow(const struct world *world, void *array, size_t count, size_t size);
+
+/* The thread is never waited for. */
+void world_start_thread(const struct world *world, void *(*function)(void *unused));
+
 /* Every process must call the functions below, in the same order. */
 
-/* True if no process has a problem. Otherwise rank 0 prints each problem once, with its hosts. */
+/* Learns who the other processes are, once the exchange is open. */
+void world_introduce(struct world *world);
+
+/* True if no process has a problem. Otherwise rank 0 announces each problem once, with its hosts.
+ */
 bool world_agree(const struct world *world, const struct problem *problem);
 
 void world_barrier(void);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* A device address is an allocation's number above an offset, so using it as a pointer crashes. */
 enum {
@@ -33,7 +34,8 @@ long standin_setting(const char *name, long fallback)
 bool standin_fault(const char *name)
 {
     const char *fault = getenv("STANDIN_FAULT");
-    return fault && strcmp(fault, name) == 0;
+    const char *trigger = getenv("STANDIN_FAULT_WHILE");
+    return fault && strcmp(fault, name) == 0 && (!trigger || access(trigger, F_OK) == 0);
 }
 
 void standin_require(bool holds, const char *rule)
@@ -89,6 +91,8 @@ CUresult cuInit(unsigned Flags)
     standin_require(gpu_count() <= STANDIN_MAX_GPUS, "STANDIN_GPUS is within the limit");
     if (standin_fault("driver-mismatch"))
         return CUDA_ERROR_SYSTEM_DRIVER_MISMATCH;
+    while (standin_fault("driver-hang"))
+        pause();
     initialised = gpu_count() > 0;
     return initialised ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }

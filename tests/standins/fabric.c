@@ -62,7 +62,6 @@ void fabric_listen(ncclUniqueId *id)
     memcpy(id->internal, &address, sizeof address);
 }
 
-/* Stopping and continuing the process cuts a transfer short. */
 static bool transfer(int peer, void *data, size_t size, bool is_sending)
 {
     for (char *rest = data, *end = rest + size; rest < end;) {

@@ -6,7 +6,9 @@
 
 /* What all ranks must agree on in one collective. */
 struct call {
-    size_t count, type, op, kind;
+    size_t count, type;
+    size_t op; /* or the root */
+    size_t kind;
 };
 
 /* The interface that the traffic takes. */

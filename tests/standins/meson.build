@@ -11,7 +11,8 @@ if nvidia_headers != ''
 
   standin_cuda = shared_library('cuda', 'cuda.c', soversion: '1', dependencies: nvidia)
 
-  shared_library('nccl', 'fabric.c', 'nccl.c', 'reduce.c', soversion: '2', link_with: standin_cuda,
+  shared_library('nccl', 'fabric.c', 'log.c', 'nccl.c', 'reduce.c',
+    soversion: '2', link_with: standin_cuda,
     # nccl.h declares its functions of no arguments without `void`.
     c_args: '-Wno-missing-prototypes',
     dependencies: [nvidia, cc.find_library('m')])

@@ -11,8 +11,11 @@
  *   STANDIN_FIRST_GPU     the first one's place on the bus, as with CUDA_VISIBLE_DEVICES (0)
  *   STANDIN_MEMORY        bytes on each GPU (3 MiB)
  *   STANDIN_NCCL_VERSION  what ncclGetVersion reports (the header's)
- *   STANDIN_FAULT         driver-mismatch, setup-error, setup-hang, collective-hang, network-error,
- *                         wrong-element, stale, unwritten or missing-rank
+ *   STANDIN_RDMA_PORTS    what the log says that it uses, as in "[0]mlx5_0:1/IB" (sockets)
+ *   STANDIN_FAULT         driver-mismatch, driver-hang, setup-error, setup-hang, setup-freeze,
+ *                         collective-hang, collective-freeze, network-error, wrong-element, stale,
+ *                         unwritten or missing-rank. A freeze stops the whole process.
+ *   STANDIN_FAULT_WHILE   a file that must exist for the fault to happen
  */
 #pragma once
 

@@ -3,7 +3,6 @@
 #include <mpi.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static MPI_Comm notes = MPI_COMM_NULL;
 
@@ -39,10 +38,11 @@ void exchange_open(struct world *world)
     MPI_Comm_free(&local);
 }
 
-void exchange_abort(void)
+/* NOLINTNEXTLINE(readability-non-const-parameter): the other exchange writes to it. */
+bool exchange_find_absent(bool *absent)
 {
-    MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
-    _exit(EXIT_FAILURE);
+    (void)absent;
+    return false;
 }
 
 void exchange_gather(const void *data, void *all, size_t size)

@@ -10,7 +10,7 @@
 
 struct host_backend {
     struct backend base;
-    int ranks;
+    int rank;
     char *buffers[BUFFER_COUNT];
     MPI_Datatype types[TYPE_COUNT];
     MPI_Op ops[TYPE_COUNT][REDUCE_COUNT];
@@ -122,18 +122,41 @@ static bool host_start(struct backend *backend, const struct operation *operatio
 {
     struct host_backend *host = (struct host_backend *)backend;
     enum element_type type = operation->type;
-    void *result = address(backend, BUFFER_RESULT, offset);
-    deadline_enter(STAGE_MPI_ALLREDUCE);
-    MPI_Allreduce(source == BUFFER_RESULT ? MPI_IN_PLACE : address(backend, source, offset), result,
-                  (int)operation->count, host->types[type], host->ops[type][operation->reduction],
-                  MPI_COMM_WORLD);
-    if (operation->reduction == REDUCE_AVG && host->ranks > 1)
+    struct layout layout = operation_layout(operation, host->rank, source == BUFFER_RESULT);
+    char *start = address(backend, BUFFER_RESULT, offset), *result = start + layout.result_offset;
+    const void *input = source == BUFFER_RESULT ? MPI_IN_PLACE : address(backend, source, offset);
+    int count = (int)operation->count;
+    MPI_Datatype datatype = host->types[type];
+    MPI_Op op = host->ops[type][operation->reduction];
+    deadline_enter(STAGE_MPI_COLLECTIVE);
+    switch (operation->collective) {
+    case COLLECTIVE_ALLREDUCE:
+        MPI_Allreduce(input, result, count, datatype, op, MPI_COMM_WORLD);
+        break;
+    case COLLECTIVE_ALLGATHER:
+        MPI_Allgather(input, count, datatype, result, count, datatype, MPI_COMM_WORLD);
+        break;
+    case COLLECTIVE_REDUCE_SCATTER:
+        /* In place, MPI leaves a rank's part at the start, and NCCL where the input had it. */
+        MPI_Reduce_scatter_block(input, start, count, datatype, op, MPI_COMM_WORLD);
+        if (result != start)
+            memcpy(result, start, layout.result_size);
+        break;
+    case COLLECTIVE_BROADCAST:
+        if (host->rank == 0 && source != BUFFER_RESULT)
+            memcpy(result, input, layout.result_size);
+        MPI_Bcast(result, count, datatype, 0, MPI_COMM_WORLD);
+        break;
+    default:
+        MPI_Alltoall(input, count, datatype, result, count, datatype, MPI_COMM_WORLD);
+    }
+    if (operation->reduction == REDUCE_AVG && operation->ranks > 1)
         for (size_t i = 0; i < operation->count; i++)
-            element_store(type, result, i, element_load(type, result, i) / host->ranks);
+            element_store(type, result, i, element_load(type, result, i) / operation->ranks);
     return true;
 }
 
-/* MPI_Allreduce has finished by the time it returns. */
+/* MPI's collective has finished by the time it returns. */
 static bool host_wait(struct backend *backend)
 {
     (void)backend;
@@ -159,7 +182,8 @@ static void host_close(struct backend *backend)
     free(host);
 }
 
-struct backend *host_backend_open(const struct world *world, const char *reason)
+struct backend *host_backend_open(const struct world *world, enum collective collective,
+                                  const char *reason)
 {
     static const struct backend_methods methods = {
         host_allocate, host_write, host_read, host_start, host_wait, host_device_name, host_close,
@@ -172,9 +196,9 @@ struct backend *host_backend_open(const struct world *world, const char *reason)
         .default_max_bytes = 32 << 20,
         .default_seconds = 3,
     };
-    snprintf(host->base.title, sizeof host->base.title, "MPI_Allreduce on host memory (%s)",
-             reason);
-    host->ranks = world->size;
+    snprintf(host->base.title, sizeof host->base.title, "%s on host memory (%s)",
+             collectives[collective].mpi_name, reason);
+    host->rank = world->rank;
     map_to_mpi(host);
     return &host->base;
 }

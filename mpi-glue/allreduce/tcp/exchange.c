@@ -1,6 +1,8 @@
 /* Every process connects to rank 0 twice: for the exchanges, and for notes. */
 #include "../exchange.h"
 
+#include "../program.h"
+#include "../record.h"
 #include "sockets.h"
 
 #include <errno.h>
@@ -82,8 +84,8 @@ static void require_peer(int rank, bool is_there)
 {
     if (is_there)
         return;
-    struct problem problem;
-    problem_set(&problem, "", "lost rank %d: Connection closed by peer", rank);
+    struct problem problem = {.kind = PROBLEM_LOST_PEER};
+    problem_set(&problem, "", RECORD_LOST_PEER "%d: Connection closed by peer", rank);
     world_abort(job, &problem);
 }
 
@@ -106,7 +108,7 @@ void exchange_open(struct world *world)
 {
     job = world;
     struct meeting_point point;
-    struct problem problem;
+    struct problem problem = {0};
     if (!place_read(world, &point, &problem))
         world_abort(world, &problem);
     peers = world_allocate(world, world->size, sizeof *peers);
@@ -116,9 +118,11 @@ void exchange_open(struct world *world)
         world_abort(world, &problem);
 }
 
-void exchange_abort(void)
+bool exchange_find_absent(bool *absent)
 {
-    _exit(EXIT_FAILURE);
+    for (int rank = 1; rank < job->size; rank++)
+        absent[rank] = peers[rank][LINE_MAIN] < 0 || peers[rank][LINE_NOTES] < 0;
+    return true;
 }
 
 void exchange_gather(const void *data, void *all, size_t size)
@@ -147,10 +151,9 @@ void exchange_barrier(void)
     exchange_broadcast(&token, 1);
 }
 
-/* Otherwise a process that fails could get rank 0 stopped before it has said why. */
+/* The sockets close with the process. */
 void exchange_close(void)
 {
-    exchange_barrier();
 }
 
 void exchange_send_note(const void *note, size_t size)

@@ -1,8 +1,10 @@
 #include "../host_backend.h"
 
-struct backend *host_backend_open(const struct world *world, const char *reason)
+struct backend *host_backend_open(const struct world *world, enum collective collective,
+                                  const char *reason)
 {
-    struct problem problem;
+    (void)collective;
+    struct problem problem = {.kind = PROBLEM_NO_GPU};
     problem_set(&problem, "check nvidia-smi, or measure host memory with gpurun-allreduce",
                 "without MPI only GPUs can be measured (%s)", reason);
     world_agree(world, &problem);

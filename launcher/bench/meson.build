@@ -1,0 +1,11 @@
+needs = [launch_dep, cc.find_library('m')]
+
+bench_dep = declare_dependency(
+  link_with: static_library('bench',
+    'chart.c',
+    'obstacle.c',
+    'problems.c',
+    'reading.c',
+    benchmark_option_sources,
+    dependencies: needs),
+  dependencies: needs)

@@ -1,0 +1,140 @@
+/* gpurun bench */
+#include "hostfile/text.h"
+#include "launcher/bench/obstacle.h"
+#include "launcher/bench/reading.h"
+#include "launcher/commands/attempt.h"
+#include "launcher/commands/commands.h"
+#include "launcher/link/shipment.h"
+#include "launcher/output/console.h"
+#include "mpi-glue/allreduce/options.h"
+#include "mpi-glue/argv.h"
+
+typedef struct {
+    Visit visit;
+    Settings settings; /* the user's, with the benchmark's whole command line; owns nothing */
+    struct options options;
+    bool went_without_mpi; /* by gpurun's choice */
+} Bench;
+
+/* What follows the -- comes last, so it wins over gpurun.ini. */
+static char **join_command_line(const Settings *settings)
+{
+    GPtrArray *words = argv_new();
+    argv_add(words, "gpurun bench", NULL);
+    for (unsigned i = 0; i < settings->benchmark_options->len; i++)
+        argv_add(words, settings->benchmark_options->pdata[i], NULL);
+    argv_add_all(words, settings->command);
+    return argv_finish(words);
+}
+
+static bool read_options(struct options *options, char **argv, GError **error)
+{
+    struct problem problem = {0};
+    return options_parse(options, (int)g_strv_length(argv), argv, &problem) ||
+           input_error(error, "%s%s", problem.message,
+                       problem.fix[0] ? "; `gpurun bench -- --help` lists the options" : "");
+}
+
+static void arrive(Visit *visit, GError **error)
+{
+    if (!visit_arrive(visit, error) || !visit->plan || visit->settings->dry_run)
+        return;
+    obstacles_look_for(visit->cluster, visit->plan, visit->findings);
+    if (obstacles_find(visit->findings))
+        plan_free(g_steal_pointer(&visit->plan));
+}
+
+static bool may_go_without_mpi(const Bench *self)
+{
+    return self->settings.controller == CONTROLLER_AUTO && !self->options.cpu;
+}
+
+static void go_without_mpi(Bench *self, const char *reason)
+{
+    self->settings.controller = CONTROLLER_NONE;
+    self->went_without_mpi = true;
+    Finding *note =
+        findings_add(self->visit.findings, SEVERITY_NOTE, "bench.no-mpi", NULL,
+                     "gpurun-allreduce cannot run here, so gpurun-nccl takes its place");
+    finding_explain(note, "%s", reason);
+}
+
+/* The hosts are visited afresh for gpurun-nccl, so that it is checked as any job is. */
+static void arrive_with_a_program_that_runs(Bench *self, GError **error)
+{
+    Visit *visit = &self->visit;
+    if (may_go_without_mpi(self) && !shipment_get(SHIPMENT_ALLREDUCE, NULL))
+        go_without_mpi(self, "gpurun was built without MPI.");
+    arrive(visit, error);
+    findings_merge(visit->findings);
+    const Finding *obstacle = obstacles_find(visit->findings);
+    if (*error || !obstacle || !may_go_without_mpi(self))
+        return;
+    g_autofree char *reason = finding_message(obstacle);
+    g_ptr_array_set_size(visit->findings, 0);
+    visit_leave(visit, false);
+    go_without_mpi(self, reason);
+    arrive(visit, error);
+}
+
+/* mpi.program tells a user to rebuild a program that is not theirs. */
+static void advise_building(const Bench *self)
+{
+    const GPtrArray *findings = self->visit.findings;
+    for (unsigned i = 0; i < findings->len; i++) {
+        Finding *finding = findings->pdata[i];
+        if (g_str_equal(finding->check, "mpi.program") ||
+            (self->went_without_mpi && g_str_equal(finding->check, "bench.no-gpu")))
+            obstacle_advise_building(finding);
+    }
+}
+
+static Outcome measure(Bench *self, GError **error)
+{
+    Visit *visit = &self->visit;
+    if (!visit->plan || self->settings.dry_run)
+        return attempt_launch(visit, 1, NULL, error);
+    bool json_has_stdout = g_strcmp0(self->settings.json_path, "-") == 0;
+    Reading *reading =
+        reading_new(visit->cluster, visit->plan, json_has_stdout ? sink_stderr() : sink_stdout());
+    Outcome outcome = attempt_launch(visit, 1, reading_listener(reading), error);
+    g_autoptr(GPtrArray) own = findings_new();
+    reading_finish(reading, own, visit->measured);
+    if (findings_have_error(own) && outcome.status <= STATUS_ERROR_FOUND) {
+        /* That a rank then exited with 1 adds nothing, and would blame whichever was first. */
+        g_ptr_array_set_size(visit->findings, 0);
+        outcome.status = STATUS_ERROR_FOUND;
+    }
+    findings_move(visit->findings, own);
+    return outcome;
+}
+
+static int run_benchmark(Bench *self, GError **error)
+{
+    arrive_with_a_program_that_runs(self, error);
+    advise_building(self);
+    Outcome outcome = measure(self, error);
+    advise_building(self);
+    attempt_finish(&self->visit, outcome);
+    return outcome.status == 0 || outcome.was_interrupted ? outcome.status : STATUS_ERROR_FOUND;
+}
+
+int command_bench(const Settings *settings)
+{
+    g_auto(GStrv) argv = join_command_line(settings);
+    Bench self = {.settings = *settings};
+    self.settings.command = argv + 1;
+    self.settings.no_torch_env = false; /* gpurun-nccl reads those variables */
+
+    g_autoptr(GError) error = NULL;
+    int status = 0;
+    if (visit_begin(&self.visit, &self.settings, &error) &&
+        read_options(&self.options, argv, &error)) {
+        if (self.options.help || self.options.version)
+            console_print(sink_stdout(), "%s",
+                          self.options.help ? options_help : "gpurun " GPURUN_VERSION "\n");
+        else
+            status = run_benchmark(&self, &error);
+    }
+    return visit_end(&self.visit, status, error);
+}

@@ -1,0 +1,174 @@
+#include "verdict.h"
+
+#include "announce.h"
+#include "record.h"
+#include "table.h"
+#include "units.h"
+
+#include <math.h>
+
+/* Shares of the limit. */
+#define GOOD_FROM 0.75
+#define POOR_BELOW 0.5
+#define ABOVE_FROM 1.05
+
+/* A size can fill the links if it is this large, or keeps them busy for this long. */
+#define FILLING_BYTES 0x1p28
+#define FILLING_SECONDS 0.01
+
+static const char look_for_the_cause[] =
+    "`gpurun links` finds a slow host or link, and NCCL_DEBUG=INFO shows NCCL's choices";
+
+struct verdict {
+    const struct trial *trial;
+    const struct sweep *sweep;
+    const struct transport *transport;
+    const struct row *peak;
+    double busbw;
+    struct record record;
+};
+
+static bool could_fill_the_links(const struct verdict *self)
+{
+    double largest = 0;
+    for (size_t i = 0; i < self->sweep->count; i++)
+        largest = fmax(largest, (double)operation_bytes(&self->sweep->rows[i].operation));
+    return largest >= fmin(FILLING_BYTES, self->transport->limit * FILLING_SECONDS);
+}
+
+static void describe_links(const struct verdict *self)
+{
+    const struct world *world = self->trial->world;
+    const struct transport *transport = self->transport;
+    int slowest = 0;
+    while (transport->slowest && !transport->slowest[slowest])
+        slowest++;
+    table_note(world, "Links: %g Gb/s (%s) on %s%s, which allows a busbw of %s",
+               transport->ports.bytes_per_second * CHAR_BIT / 1e9, transport->ports.names,
+               transport->slowest ? world->processes[slowest].host : "each host",
+               transport->slowest ? ", the slowest host" : "", units_rate(transport->limit).text);
+}
+
+/* Returns the verdict in one word, or an empty one. */
+static const char *compare_with_links(const struct verdict *self)
+{
+    const struct world *world = self->trial->world;
+    double limit = self->transport->limit;
+    if (limit == 0) {
+        table_note(world, "Verdict: none, because %s",
+                   world->host_count == 1 ? "one host uses no network link"
+                                          : "the speed of the links is not known");
+        return "";
+    }
+    describe_links(self);
+    double share = self->busbw / limit;
+    if (share < GOOD_FROM && !could_fill_the_links(self)) {
+        table_note(world,
+                   "Verdict: none; %.0f%% of what the links allow, but these sizes are too "
+                   "small to fill them",
+                   share * 100);
+        return "";
+    }
+    const char *word = share >= GOOD_FROM ? "good" : share >= POOR_BELOW ? "fair" : "poor";
+    table_note(world, "Verdict: %s, %.0f%% of what the links allow%s", word, share * 100,
+               share >= ABOVE_FROM ? " a ring; a tree, or a switch that reduces, sends less" : "");
+    /* MPI on host memory is often held back by the CPU, and no training run depends on it. */
+    if (share < POOR_BELOW && self->trial->backend->nccl_version[0]) {
+        struct problem problem = {.kind = PROBLEM_SLOW};
+        problem_set(&problem, look_for_the_cause,
+                    "the peak busbw of %s is %.0f%% of the %s that the links allow",
+                    units_rate(self->busbw).text, share * 100, units_rate(limit).text);
+        announce(world, &problem, NULL);
+    }
+    return word;
+}
+
+/* Between two measured sizes the time is taken to grow evenly, and past the last in proportion. */
+static double estimate_seconds(const struct verdict *self, double bytes, bool *is_extrapolated)
+{
+    double below = 0, below_seconds = 0;
+    for (size_t i = 0; i < self->sweep->count; i++) {
+        const struct row *row = &self->sweep->rows[i];
+        if (row->operation.type != self->peak->operation.type ||
+            row->operation.reduction != self->peak->operation.reduction)
+            continue;
+        double size = (double)operation_bytes(&row->operation), seconds = row->out_of_place.seconds;
+        if (size >= bytes) {
+            *is_extrapolated = below == 0 && size > bytes;
+            return below == 0 ? seconds
+                              : below_seconds +
+                                    (seconds - below_seconds) * (bytes - below) / (size - below);
+        }
+        below = size;
+        below_seconds = seconds;
+    }
+    *is_extrapolated = true;
+    return below_seconds * bytes / fmax(below, 1);
+}
+
+static void estimate_model(struct verdict *self)
+{
+    double parameters = self->trial->options->model_parameters;
+    enum element_type type = self->peak->operation.type;
+    double bytes = parameters * (double)element_size(type);
+    bool is_extrapolated;
+    double seconds = estimate_seconds(self, bytes, &is_extrapolated);
+    table_note(self->trial->world, "Model: about %s a step to allreduce %.0f %s gradients (%s)%s",
+               units_time(seconds).text, parameters, element_type_names[type],
+               units_size(bytes).text, is_extrapolated ? ", outside the sizes measured" : "");
+    record_open(&self->record, "model", '{');
+    record_number(&self->record, "parameters", parameters);
+    record_number(&self->record, "bytes", bytes);
+    record_number(&self->record, "seconds", seconds);
+    record_flag(&self->record, "extrapolated", is_extrapolated);
+    record_close(&self->record, '}');
+}
+
+static bool passes_gate(struct verdict *self)
+{
+    const struct transport *transport = self->transport;
+    double gate = self->trial->options->min_busbw;
+    bool passes = self->busbw >= gate;
+    table_note(self->trial->world, "Gate: %s, --min-busbw %g", passes ? "passed" : "FAILED",
+               gate / 1e9);
+    record_number(&self->record, "min_busbw_bytes_per_second", gate);
+    if (passes)
+        return true;
+    bool links_forbid = transport->limit > 0 && transport->limit < gate;
+    struct problem problem = {.kind = PROBLEM_GATE};
+    problem_set(&problem,
+                self->peak->operation.ranks == 1 ? "one rank moves no data: use two or more"
+                : links_forbid ? "check the links' speed with ethtool or ibstat, or lower the gate"
+                               : look_for_the_cause,
+                "the peak busbw of %s is below --min-busbw %g%s%s", units_rate(self->busbw).text,
+                gate / 1e9, links_forbid ? "; the links allow only " : "",
+                links_forbid ? units_rate(transport->limit).text : "");
+    announce(self->trial->world, &problem, links_forbid ? transport->slowest : NULL);
+    return false;
+}
+
+bool verdict_give(const struct trial *trial, const struct sweep *sweep,
+                  const struct transport *transport)
+{
+    const struct row *peak = &sweep->rows[sweep->peak];
+    const struct world *world = trial->world;
+    struct verdict self = {trial, sweep, transport, peak,
+                           operation_busbw(&peak->operation, peak->out_of_place.seconds)};
+    table_note(world, "Peak: busbw %s at %s, with %d rank%s on %d host%s",
+               units_rate(self.busbw).text,
+               units_size((double)operation_bytes(&peak->operation)).text, peak->operation.ranks,
+               peak->operation.ranks == 1 ? "" : "s", world->host_count,
+               world->host_count == 1 ? "" : "s");
+    table_note(world, "One operation of that size: p50 %s, p95 %s, p99 %s",
+               units_time(peak->percentiles.p50).text, units_time(peak->percentiles.p95).text,
+               units_time(peak->percentiles.p99).text);
+
+    record_begin(&self.record, "run");
+    record_text(&self.record, "verdict", compare_with_links(&self));
+    if (trial->options->model_parameters > 0)
+        estimate_model(&self);
+    bool passes = trial->options->min_busbw == 0 || passes_gate(&self);
+    record_flag(&self.record, "complete", true);
+    record_send(&self.record);
+    return passes;
+}
