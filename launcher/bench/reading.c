@@ -15,7 +15,7 @@ enum {
 
 struct Reading {
     Listener listener;
-    const Cluster *cluster;
+    const Settings *settings;
     GPtrArray *hosts;     /* each process's; empty until one has spoken */
     GString **unfinished; /* each process's last line */
     unsigned process_count;
@@ -122,7 +122,7 @@ Reading *reading_new(Cluster *cluster, const Plan *plan, Sink *table)
     }
     Reading *self = g_new(Reading, 1);
     *self = (Reading){{hear, self, table, RECORD_LOST_PEER},
-                      cluster,
+                      cluster->settings,
                       g_ptr_array_new(),
                       g_new(GString *, plan->job.rank_count),
                       plan->job.rank_count,
@@ -143,9 +143,9 @@ const Listener *reading_listener(Reading *reading)
 static void confirm_span(const Reading *self, GPtrArray *findings)
 {
     json_t *spanned = json_array();
-    for (unsigned i = 0; i < self->cluster->members->len; i++) {
-        const char *name = cluster_member(self->cluster, i)->name;
-        if (g_ptr_array_find(self->hosts, name, NULL))
+    for (unsigned i = 0; i < self->settings->hosts->len; i++) {
+        const char *name = ((const Host *)self->settings->hosts->pdata[i])->name;
+        if (g_ptr_array_find_with_equal_func(self->hosts, name, g_str_equal, NULL))
             json_array_append_new(spanned, json_string(name));
         else
             finding_advise(findings_add(findings, SEVERITY_WARNING, "bench.span", name,

@@ -96,10 +96,10 @@ static FILE *open_copy(const struct world *world)
 void nccl_log_capture(const struct world *world)
 {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
+    /* NCCL opens the pipe afresh, so its writes do block. */
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
         return;
     capture.pipe = ends[0];
-    fcntl(capture.pipe, F_SETFL, O_NONBLOCK);
 
     const char *level = getenv("NCCL_DEBUG");
     if (level && *level) {

@@ -1,4 +1,5 @@
-/* Finds the NCCL that pip installed for the first Python on PATH, without running Python. */
+/* Finds the NCCL that pip or conda installed for the first Python on PATH, without running Python.
+ */
 #pragma once
 
 #include <limits.h>

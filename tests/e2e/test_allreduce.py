@@ -4,11 +4,23 @@ import os
 import re
 import shutil
 import socket
+import statistics
 import subprocess
-from collections import namedtuple
 from pathlib import Path
 
 import pytest
+
+from benchmark import (
+    COLLECTIVES,
+    devices,
+    has_real_gpu,
+    rows,
+    standins_folder,
+    verified_rows,
+    without_gpu,
+    wrong_rows,
+)
+from cluster import wait_until
 
 HOST = socket.gethostname()
 TYPES = [
@@ -48,9 +60,6 @@ MPIRUN = [
     "0",
 ]
 
-Half = namedtuple("Half", "time algbw busbw wrong")
-Row = namedtuple("Row", "size count type op root out_of_place in_place")
-
 
 def program():
     return os.environ["GPURUN_PREFIX"] + "/bin/gpurun-allreduce"
@@ -78,34 +87,13 @@ def mpirun(arguments, environments, wrapper=()):
     return run(command[:-1])
 
 
-def rows(result):
-    def half(fields):
-        wrong = None if fields[3] == "N/A" else int(fields[3])
-        return Half(*map(float, fields[:3]), wrong)
-
-    table = [line.split() for line in result.stdout.splitlines() if not line.startswith("#")]
-    assert all(len(fields) == 13 for fields in table), result.stdout
-    return [Row(int(f[0]), int(f[1]), *f[2:5], half(f[5:9]), half(f[9:])) for f in table]
+def nccl_command(arguments, environment):
+    settings = [f"{name}={value}" for name, value in environment.items()]
+    return ["env", *settings, os.environ["GPURUN_PREFIX"] + "/bin/gpurun-nccl", *arguments.split()]
 
 
-def verified_rows(result):
-    assert result.returncode == 0, result.stdout + result.stderr
-    assert "# Out of bounds values : 0 OK\n" in result.stdout
-    table = rows(result)
-    assert {half.wrong for row in table for half in (row.out_of_place, row.in_place)} == {0}
-    return table
-
-
-def wrong_rows(result):
-    assert result.returncode == 1, result.stdout + result.stderr
-    table = rows(result)
-    total = sum(row.out_of_place.wrong + row.in_place.wrong for row in table)
-    assert f"# Out of bounds values : {total} FAILED\n" in result.stdout
-    return table
-
-
-def devices(result):
-    return re.findall(r"^#  Rank +(\d+) .* on +(\S+) device +(.*)$", result.stdout, re.MULTILINE)
+def alone(arguments, environment):
+    return run(nccl_command(arguments, environment))
 
 
 def assert_refused(result, where, message, fix):
@@ -119,38 +107,22 @@ def assert_refused(result, where, message, fix):
     assert fix in advice
 
 
-def has_real_gpu():
-    return any(Path("/dev").glob("nvidia[0-9]*"))
-
-
-def has_gpu_on_the_bus():
-    vendors = Path("/sys/bus/pci/devices").glob("*/vendor")
-    return any(vendor.read_text().strip() == "0x10de" for vendor in vendors)
-
-
-without_gpu = pytest.mark.skipif(
-    has_real_gpu() or has_gpu_on_the_bus(), reason="this machine has a GPU"
-)
-
-
-@pytest.fixture(name="standins")
-def standins_folder():
-    folder = Path(os.environ["GPURUN_BUILD"], "tests/standins").resolve()
-    if not (folder / "libnccl.so.2").exists():
-        pytest.skip("build with -Dnvidia_headers=$(tests/standins/find-headers)")
-    return folder
+@pytest.fixture
+def standins():
+    return standins_folder()
 
 
 @pytest.fixture(name="gpu")
 def gpu_environment(standins):
     """Makes a process's environment; keywords are the STANDIN_ settings of standin.h."""
 
-    def environment(path="/nonexistent", gpus=4, **settings):
+    def environment(variables=(), path="/nonexistent", gpus=4, **settings):
         return {
             "LD_LIBRARY_PATH": f"{standins}:{os.environ.get('LD_LIBRARY_PATH', standins)}",
             "PATH": path,  # keeps this machine's Python, and any NCCL in it, out of the search
             "STANDIN_GPUS": gpus,
             **{f"STANDIN_{name.upper()}": value for name, value in settings.items()},
+            **dict(variables),
         }
 
     return environment
@@ -180,6 +152,13 @@ def gpu_environment(standins):
         ("-b 2M -e 1M", "is above the last"),
         ("--nccl=", "--nccl needs a path"),
         ("--cpu -g 2", "cannot go with -g"),
+        ("--collective gather", "--collective takes allreduce, allgather"),
+        ("--min-busbw 100Gb/s", "--min-busbw takes a number of GB/s"),
+        ("--min-busbw 0", "above 0"),
+        ("--model-size 25MB", "--model-size takes a number of parameters"),
+        ("--model-size 1M --collective broadcast", "cannot go with --collective broadcast"),
+        ("--duration 10ms", "--duration takes a time"),
+        ("--duration 169h", "at most a week"),
     ],
 )
 def test_wrong_command_line(arguments, message):
@@ -198,9 +177,9 @@ def test_help_is_printed_once_and_the_manual_has_every_option():
     result = mpirun("--help", [{}] * 2)
     assert (result.returncode, result.stdout.count("Usage:")) == (0, 1)
     manual = (Path(__file__).parents[2] / "docs/benchmark.md").read_text()
-    options = set(re.findall(r"--[a-z_]+", result.stdout))
+    options = set(re.findall(r"--[a-z_-]+", result.stdout))
     assert "--maxbytes" in options
-    assert options <= set(re.findall(r"--[a-z_]+", manual))
+    assert options <= set(re.findall(r"--[a-z_-]+", manual))
 
 
 def test_needs_only_mpi_and_the_c_library():
@@ -260,6 +239,54 @@ def test_unchecked_results_are_not_called_right():
 def test_every_type_and_op_on_host_memory():
     table = verified_rows(mpirun(f"--cpu {ONE_SIZE} -d all -o all", [{}] * 3))
     assert [(row.type, row.op) for row in table] == [(t, op) for t in TYPES for op in OPS]
+
+
+@pytest.mark.parametrize("on_gpus", [False, True], ids=["mpi", "nccl"])
+@pytest.mark.parametrize(
+    ("collective", "part", "op", "root", "factor"),
+    [
+        ("all_gather", 333328, "none", "-1", 2 / 3),
+        ("reduce-scatter", 333328, "avg", "-1", 2 / 3),
+        ("broadcast", 1000000, "none", "0", 1),
+        ("alltoall", 333328, "none", "-1", 2 / 3),
+    ],
+)
+def test_other_collectives(gpu, on_gpus, collective, part, op, root, factor):
+    arguments = f"--collective {collective} -b 1000000 -e 1000000 -n 1 -o avg"
+    result = mpirun(arguments + ("" if on_gpus else " --cpu"), [gpu()] * 3)
+    (row,) = verified_rows(result)
+    size = part if collective == "broadcast" else part * 3
+    assert row[:5] == (size, part // 4, "float", op, root)
+    mean = sum(size / half.time / 1e3 for half in (row.out_of_place, row.in_place)) / 2
+    footer = re.search(r"Avg bus bandwidth +: (\S+)", result.stdout)
+    assert float(footer[1]) == pytest.approx(mean * factor, rel=1e-3)
+
+
+def test_default_sizes_give_each_rank_a_part():
+    result = mpirun("--cpu --collective allgather -e 128 -n 1", [{}] * 3)
+    assert [row.size for row in verified_rows(result)] == [48, 96]
+
+
+def test_percentiles_are_listed_apart_from_the_rows():
+    result = mpirun("--cpu -b 4K -e 8K -n 200 -I 1", [{}] * 2)
+    assert len(verified_rows(result)) == 2
+    listed = re.findall(r"^# +(\d+) +float +sum +(.*)$", result.stdout, re.M)
+    assert [size for size, _ in listed] == ["4096", "8192"]
+    for _, text in listed:
+        times = [float(word) for word in text.split()]
+        assert len(times) == 5
+        assert times == sorted(times)
+        assert 0 < times[0] < times[-1]
+
+
+def test_gate_model_and_soak_under_a_plain_mpirun():
+    options = f"--cpu {ONE_SIZE} --model-size 1K --duration 0.3s --min-busbw"
+    passed, failed = (mpirun(f"{options} {gate}", [{}] * 2) for gate in ("1e-9", "5000"))
+    verified_rows(passed)
+    assert all(f"\n# {label}" in passed.stdout for label in ("Gate: passed", "Model:", "Soak:"))
+    assert passed.stdout.count("bandwidth") == 1
+    assert failed.returncode == 1
+    assert "is below --min-busbw 5000" in failed.stderr
 
 
 # Choosing between GPUs and host memory
@@ -339,6 +366,32 @@ def test_nccl_option_and_the_python_environment(gpu, standins, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("folder", "marker", "sees_the_system"),
+    [
+        ("base/lib", "base/conda-meta", None),
+        ("base/lib/python3.11/site-packages/torch/lib", None, None),
+        ("home/.local/lib/python3.11/site-packages/nvidia/nccl/lib", None, None),
+        ("base/local/lib/python3.11/dist-packages/nvidia/nccl/lib", None, "true"),
+        ("base/local/lib/python3.11/dist-packages/nvidia/nccl/lib", None, "false"),
+        ("extra/nvidia/nccl/lib", None, "false"),
+    ],
+)
+def test_other_places_of_a_python(gpu, standins, tmp_path, folder, marker, sees_the_system):
+    for made in ("base/bin", "venv/bin", folder, marker or "."):
+        (tmp_path / made).mkdir(parents=True, exist_ok=True)
+    (tmp_path / "base/bin/python3.11").touch(mode=0o755)
+    for prefix in ("base", "venv"):
+        (tmp_path / prefix / "bin/python3").symlink_to(tmp_path / "base/bin/python3.11")
+    (tmp_path / "venv/pyvenv.cfg").write_text(f"include-system-site-packages = {sees_the_system}\n")
+    library = shutil.copy(standins / "libnccl.so.2", tmp_path / folder)
+    environment = gpu(path=tmp_path / ("venv/bin" if sees_the_system else "base/bin"))
+    environment.update(HOME=tmp_path / "home", PYTHONPATH=f":{tmp_path}/extra")
+    is_hidden = sees_the_system == "false" and folder.startswith("base")
+    expected = standins / "libnccl.so.2" if is_hidden else library
+    assert f" from {expected}\n" in alone(ONE_SIZE, environment).stdout
+
+
+@pytest.mark.parametrize(
     ("name", "message"),
     [("absent.so", "NCCL does not load"), ("libcuda.so.1", "it has no ncclGetVersion")],
 )
@@ -412,30 +465,190 @@ def test_missing_rank_is_caught(gpu):
         assert min(row.out_of_place.wrong, row.in_place.wrong) >= least, row
 
 
+@pytest.mark.parametrize("collective", COLLECTIVES[1:])
+@pytest.mark.parametrize("fault", ["wrong-element", "stale", "unwritten"])
+def test_faults_are_caught_in_other_collectives(gpu, collective, fault):
+    arguments = f"{ONE_SIZE} -g 2 -d all -c 2 --collective {collective}"
+    for row in wrong_rows(alone(arguments, gpu(fault=fault))):
+        received = row.count * (2 if collective in ("allgather", "alltoall") else 1)
+        least = {"wrong-element": 2, "stale": received * 2, "unwritten": received * 4}[fault]
+        assert row.out_of_place.wrong >= least, row
+        assert fault != "wrong-element" or row.out_of_place.wrong == least
+
+
+@pytest.mark.parametrize("collective", ["allgather", "reduce-scatter", "alltoall"])
+def test_missing_rank_is_caught_in_other_collectives(gpu, collective):
+    arguments = f"{ONE_SIZE} -g 4 -d all --collective {collective}"
+    for row in wrong_rows(alone(arguments, gpu(fault="missing-rank"))):
+        assert row.out_of_place.wrong == row.count * 4, row
+
+
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
-        ("setup-hang", ": NCCL's set-up did not finish within 2 s"),
-        ("collective-hang", ": ncclAllReduce did not finish within 2 s"),
-        ("setup-error", " (rank 1): NCCL's set-up failed: stand-in system error: stand-in found"),
-        ("network-error", " (rank 1): ncclAllReduce failed: stand-in remote error"),
+        ("setup-hang", "NCCL's set-up did not finish within 2 s, although every rank had arrived"),
+        ("collective-hang", "NCCL's collective did not finish within 2 s, although every rank"),
+        (
+            "driver-hang",
+            f"{HOST} (rank 1): a call to the CUDA driver did not finish within 2 s: rank 1 did not",
+        ),
+        ("setup-error", f"{HOST} (rank 1): NCCL's set-up failed: stand-in system error: stand-in"),
+        ("network-error", f"{HOST} (rank 1): ncclAllReduce failed: stand-in remote error"),
     ],
 )
 def test_one_rank_in_trouble_ends_the_job(gpu, fault, message):
     result = mpirun(f"{ONE_SIZE} -T 2", [gpu(), gpu(fault=fault)])
     assert result.returncode == 1
-    assert f"gpurun-allreduce: {HOST}{message}" in result.stderr
+    assert f"gpurun-allreduce: {message}" in result.stderr
     assert "Out of bounds" not in result.stdout
 
 
+def test_ranks_with_host_ids_of_their_own_may_share_a_gpu(gpu):
+    result = mpirun("-b 256K -n 1", [gpu({"NCCL_HOSTID": name}, gpus=1) for name in "ab"])
+    assert verified_rows(result)[-1].size == 512 << 10
+
+
+def test_the_log_that_the_user_asked_for_is_kept(gpu, tmp_path):
+    def log_of(**variables):
+        result = alone(f"{ONE_SIZE} -g 2", gpu(variables))
+        verified_rows(result)
+        assert "# Transport inside a host: P2P\n" in result.stdout
+        return result.stderr
+
+    assert log_of() == log_of(NCCL_DEBUG="WARN") == ""
+    assert "NCCL INFO Using network" in log_of(NCCL_DEBUG="info")
+    assert log_of(NCCL_DEBUG="INFO", NCCL_DEBUG_FILE=tmp_path / "%h.%p.log") == ""
+    (log,) = tmp_path.glob(f"{HOST.split('.')[0]}.[0-9]*.log")
+    assert "NCCL INFO Using network" in log.read_text()
+    failed = alone("", gpu({"NCCL_DEBUG": "WARN"}, fault="setup-error"))
+    assert "NCCL WARN stand-in found no interface" in failed.stderr
+
+
+# gpurun-nccl
+
+
+def test_gpurun_nccl_needs_only_an_old_c_library(sanitized):
+    listing = run(["readelf", "-dV", nccl_command("", {})[1]]).stdout
+    needed = set(re.findall(r"NEEDED.*\[lib([a-z]+)", listing))
+    assert {"c"} <= needed <= {"c", "m", "dl", "pthread", "asan", "ubsan"}
+    assert sanitized or max(map(int, re.findall(r"GLIBC_2\.(\d+)", listing))) <= 17
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ("RANK=0", "WORLD_SIZE is not set"),
+        ("RANK=2 WORLD_SIZE=2", "RANK is '2', not a number from 0 to 1"),
+        ("RANK=0 WORLD_SIZE=2 LOCAL_RANK=0 LOCAL_WORLD_SIZE=1", "MASTER_ADDR is not set"),
+        ("OMPI_COMM_WORLD_SIZE=4", "4 processes were started, but this one is running alone"),
+        pytest.param("STANDIN_GPUS=0", "only GPUs can be measured", marks=without_gpu),
+    ],
+)
+def test_gpurun_nccl_refuses(gpu, variables, message):
+    result = alone("", gpu(word.split("=") for word in variables.split()))
+    assert (result.returncode, result.stdout) == (1, "")
+    assert result.stderr.startswith("gpurun-nccl: ")
+    assert message in result.stderr
+
+
+@pytest.fixture
+def start_rank(gpu):
+    """Starts one of a job's gpurun-nccl processes by hand."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    started = []
+
+    def start(rank, size, arguments):
+        place = {"RANK": rank, "WORLD_SIZE": size, "LOCAL_RANK": rank, "LOCAL_WORLD_SIZE": size}
+        meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
+        command = nccl_command(arguments, gpu({**place, **meeting}))
+        pipe = subprocess.PIPE
+        started.append(subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True))
+        return started[-1]
+
+    start.port = port
+    yield start
+    for process in started:
+        with process:
+            process.kill()
+
+
+def test_ranks_that_never_start_are_named(start_rank):
+    start_rank(1, 4, "-T 3")
+    first = start_rank(0, 4, "-T 3")
+    assert "within 3 s: ranks 2-3 did not arrive" in first.communicate(timeout=60)[1]
+    assert first.returncode == 1
+
+
+def test_a_rank_tries_again_if_the_port_was_still_being_held(start_rank):
+    with socket.create_server(("127.0.0.1", start_rank.port)) as holder:
+        second = start_rank(1, 2, ONE_SIZE)
+        holder.settimeout(60)
+        holder.accept()[0].close()
+    assert (start_rank(0, 2, ONE_SIZE).wait(60), second.wait(60)) == (0, 0)
+
+
+def test_another_program_at_the_port_does_not_stop_the_job(start_rank):
+    first = start_rank(0, 2, ONE_SIZE)
+
+    def ask_for_a_page():
+        with socket.socket() as browser:
+            return browser.connect_ex(("127.0.0.1", start_rank.port)) == 0 and browser.send(
+                b"GET / HTTP/1.1\r\n" * 8
+            )
+
+    wait_until(ask_for_a_page, "rank 0 to listen")
+    start_rank(1, 2, ONE_SIZE)
+    assert "# Out of bounds values : 0 OK" in first.communicate(timeout=60)[0]
+
+
+# Real GPUs
+
+needs_gpu = pytest.mark.skipif(not has_real_gpu(), reason="this machine has no GPU")
+# The driver maps memory where AddressSanitizer would otherwise keep a gap.
+REAL = {"NCCL_SOCKET_IFNAME": "=lo", "ASAN_OPTIONS": "protect_shadow_gap=0"}
+
+
+def real_gpu_count():
+    return len(re.findall(r"^GPU ", run(["nvidia-smi", "--list-gpus"]).stdout, re.M))
+
+
 @pytest.mark.gpu
-@pytest.mark.skipif(not has_real_gpu(), reason="this machine has no GPU")
-def test_real_nccl():
-    listing = run(["nvidia-smi", "--list-gpus"]).stdout
-    ranks = min(2, len(re.findall(r"^GPU ", listing, re.MULTILINE)))
-    # The driver maps memory where AddressSanitizer would otherwise keep a gap.
-    environment = {"NCCL_SOCKET_IFNAME": "=lo", "ASAN_OPTIONS": "protect_shadow_gap=0"}
-    result = mpirun("-b 8 -e 2M -f 64 -d all -o all", [environment] * ranks)
+@needs_gpu
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_real_nccl(ranks):
+    ranks = min(ranks, real_gpu_count())
+    result = mpirun("-b 8 -e 2M -f 64 -d all -o all", [REAL] * ranks)
     assert len(verified_rows(result)) == 4 * len(TYPES) * len(OPS)
     assert "ncclAllReduce, NCCL 2." in result.stdout
     assert len(devices(result)) == ranks
+
+
+@pytest.mark.gpu
+@needs_gpu
+@pytest.mark.parametrize("collective", COLLECTIVES)
+def test_real_nccl_with_three_ranks_on_one_gpu(collective):
+    shared = {"CUDA_VISIBLE_DEVICES": 0, "NCCL_NET": "Socket", "NCCL_NVLS_ENABLE": 0}
+    environments = [{**REAL, **shared, "NCCL_HOSTID": f"host-{rank}"} for rank in range(3)]
+    result = mpirun(f"-b 1K -e 1M -f 32 -n 2 --collective {collective}", environments)
+    assert len(verified_rows(result)) == 3
+    assert "# Transport between hosts: Socket\n" in result.stdout
+
+
+@pytest.mark.gpu
+@pytest.mark.slow
+@needs_gpu
+@pytest.mark.skipif(not shutil.which("all_reduce_perf"), reason="all_reduce_perf is not on PATH")
+def test_times_agree_with_nccl_tests():
+    peer = shutil.which("all_reduce_perf")
+    library = re.search(r"libnccl\S* => (\S+)", run(["ldd", peer]).stdout)
+    arguments = f"-b 256M -e 1G -f 2 -n 50 -w 5 -g {real_gpu_count()}"
+    own = arguments + (f" --nccl {library[1]}" if library else "")
+    ratios = []
+    for _ in range(5):
+        theirs = run([peer, *arguments.split()], env={**os.environ, **REAL}).stdout
+        times = re.findall(r"^ +\d+ +\d+ +float +sum +-1 +(\S+)", theirs, re.M)
+        ours = verified_rows(alone(own, REAL))
+        assert len(times) == len(ours) == 3, theirs
+        ratios += [row.out_of_place.time / float(time) for row, time in zip(ours, times)]
+    assert statistics.median(ratios) == pytest.approx(1, abs=0.02)

@@ -51,7 +51,8 @@ static bool admit(int connection)
 {
     struct greeting greeting;
     socket_limit_wait(connection, GREETING_SECONDS);
-    if (!socket_receive(connection, &greeting, sizeof greeting) || !is_expected(&greeting)) {
+    if (!socket_receive(connection, &greeting, sizeof greeting) || !is_expected(&greeting) ||
+        !socket_send(connection, &greeting, sizeof greeting)) {
         close(connection);
         return false;
     }
@@ -89,17 +90,30 @@ static void require_peer(int rank, bool is_there)
     world_abort(job, &problem);
 }
 
+/* gpurun may still be holding the port for rank 0, and drop what connects. So rank 0 answers. */
+static bool is_welcome(int connection, enum line line)
+{
+    struct greeting greeting = blank_greeting, answer;
+    greeting.size = job->size;
+    greeting.rank = job->rank;
+    greeting.line = line;
+    return socket_send(connection, &greeting, sizeof greeting) &&
+           socket_receive(connection, &answer, sizeof answer) &&
+           memcmp(&greeting, &answer, sizeof answer) == 0;
+}
+
 static bool connect_to_first(const struct meeting_point *point, struct problem *problem)
 {
-    for (int line = 0; line < LINE_COUNT; line++) {
-        struct greeting greeting = blank_greeting;
-        greeting.size = job->size;
-        greeting.rank = job->rank;
-        greeting.line = line;
-        peers[0][line] = socket_connect(point, problem);
-        if (peers[0][line] < 0)
+    for (int line = 0; line < LINE_COUNT;) {
+        int connection = socket_connect(point, problem);
+        if (connection < 0)
             return false;
-        require_peer(0, socket_send(peers[0][line], &greeting, sizeof greeting));
+        if (is_welcome(connection, line)) {
+            peers[0][line++] = connection;
+        } else {
+            close(connection);
+            usleep(SOCKET_RETRY_MICROSECONDS);
+        }
     }
     return true;
 }

@@ -8,10 +8,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum {
-    RETRY_MICROSECONDS = 20000
-};
-
 static const char fix[] = "check MASTER_ADDR and MASTER_PORT, and that the firewall lets the "
                           "hosts reach that port";
 
@@ -71,13 +67,13 @@ int socket_connect(const struct meeting_point *point, struct problem *problem)
     if (!found)
         return -1;
     int connection, error;
-    for (;; usleep(RETRY_MICROSECONDS)) {
+    for (;; usleep(SOCKET_RETRY_MICROSECONDS)) {
         connection = new_socket();
         error = connect(connection, found->ai_addr, found->ai_addrlen) == 0 ? 0 : errno;
         if (!error && !is_its_own_peer(connection))
             break;
         close(connection);
-        if (error && error != ECONNREFUSED)
+        if (error && error != ECONNREFUSED && error != ECONNRESET)
             break;
     }
     freeaddrinfo(found);

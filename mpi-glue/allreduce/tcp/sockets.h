@@ -3,6 +3,10 @@
 
 #include "place.h"
 
+enum {
+    SOCKET_RETRY_MICROSECONDS = 20000
+};
+
 int socket_listen(const struct meeting_point *point, struct problem *problem);
 /* Keeps trying while nothing listens yet. */
 int socket_connect(const struct meeting_point *point, struct problem *problem);
