@@ -52,7 +52,7 @@ static bool measure(struct trial *trial)
     const struct options *options = trial->options;
     struct sweep sweep = sweep_run(trial);
     if (options->soak_seconds > 0)
-        soak_run(trial, &sweep.rows[sweep.peak]);
+        soak_run(trial, &sweep.rows[sweep.count - 1]);
     if (trial->world->rank == 0) {
         table_footer(sweep.rows, sweep.count, trial->wrong);
         if (options->lists_percentiles)

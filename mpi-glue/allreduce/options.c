@@ -30,7 +30,7 @@ const char options_help[] =
     "      --collective NAME  allreduce, allgather, reduce-scatter, broadcast or alltoall\n"
     "      --min-busbw GB/S   fail if the peak busbw is lower\n"
     "      --model-size N     estimate the allreduce of N parameters, as in 25M or 7B\n"
-    "      --duration TIME    then soak at the fastest size, as in 90s, 10m or 2h\n"
+    "      --duration TIME    then soak at the last size, as in 90s, 10m or 2h\n"
     "      --nccl PATH        the NCCL library to measure, or its folder\n"
     "      --cpu              measure MPI on host memory even where there are GPUs\n"
     "  -h, --help             show this help\n"

@@ -28,12 +28,22 @@ struct verdict {
     struct record record;
 };
 
-static bool could_fill_the_links(const struct verdict *self)
+static double busbw_of(const struct row *row)
 {
-    double largest = 0;
-    for (size_t i = 0; i < self->sweep->count; i++)
-        largest = fmax(largest, (double)operation_bytes(&self->sweep->rows[i].operation));
-    return largest >= fmin(FILLING_BYTES, self->transport->limit * FILLING_SECONDS);
+    return operation_busbw(&row->operation, row->out_of_place.seconds);
+}
+
+/* Smaller sizes show latency, or fit into a burst that a shaped link lets through. NULL if there
+ * are only those. */
+static const struct row *best_that_fills_the_links(const struct verdict *self)
+{
+    double least = fmin(FILLING_BYTES, self->transport->limit * FILLING_SECONDS);
+    const struct row *best = NULL, *rows = self->sweep->rows;
+    for (const struct row *row = rows; row < rows + self->sweep->count; row++)
+        if ((double)operation_bytes(&row->operation) >= least &&
+            (!best || busbw_of(row) > busbw_of(best)))
+            best = row;
+    return best;
 }
 
 static void describe_links(const struct verdict *self)
@@ -61,23 +71,26 @@ static const char *compare_with_links(const struct verdict *self)
         return "";
     }
     describe_links(self);
-    double share = self->busbw / limit;
-    if (share < GOOD_FROM && !could_fill_the_links(self)) {
-        table_note(world,
-                   "Verdict: none; %.0f%% of what the links allow, but these sizes are too "
-                   "small to fill them",
-                   share * 100);
+    const struct row *best = best_that_fills_the_links(self);
+    if (!best) {
+        table_note(world, "Verdict: none, because these sizes are too small to fill the links");
         return "";
     }
+    double share = busbw_of(best) / limit;
     const char *word = share >= GOOD_FROM ? "good" : share >= POOR_BELOW ? "fair" : "poor";
-    table_note(world, "Verdict: %s, %.0f%% of what the links allow%s", word, share * 100,
-               share >= ABOVE_FROM ? " a ring; a tree, or a switch that reduces, sends less" : "");
-    /* MPI on host memory is often held back by the CPU, and no training run depends on it. */
-    if (share < POOR_BELOW && self->trial->backend->nccl_version[0]) {
+    table_note(world, "Verdict: %s, %.0f%% of what the links allow, at %s", word, share * 100,
+               units_size((double)operation_bytes(&best->operation)).text);
+    bool is_nccl = self->trial->backend->nccl_version[0];
+    if (share >= ABOVE_FROM)
+        table_note(world, "That limit is a ring's; a tree, or a switch that reduces, sends less");
+    else if (share < GOOD_FROM && !is_nccl)
+        table_note(world,
+                   "MPI often leaves a link half idle; `gpurun links` measures the links alone");
+    if (share < POOR_BELOW && is_nccl) {
         struct problem problem = {.kind = PROBLEM_SLOW};
         problem_set(&problem, look_for_the_cause,
-                    "the peak busbw of %s is %.0f%% of the %s that the links allow",
-                    units_rate(self->busbw).text, share * 100, units_rate(limit).text);
+                    "large sizes reach a busbw of %s, %.0f%% of the %s that the links allow",
+                    units_rate(busbw_of(best)).text, share * 100, units_rate(limit).text);
         announce(world, &problem, NULL);
     }
     return word;
@@ -152,8 +165,7 @@ bool verdict_give(const struct trial *trial, const struct sweep *sweep,
 {
     const struct row *peak = &sweep->rows[sweep->peak];
     const struct world *world = trial->world;
-    struct verdict self = {trial, sweep, transport, peak,
-                           operation_busbw(&peak->operation, peak->out_of_place.seconds)};
+    struct verdict self = {trial, sweep, transport, peak, busbw_of(peak)};
     table_note(world, "Peak: busbw %s at %s, with %d rank%s on %d host%s",
                units_rate(self.busbw).text,
                units_size((double)operation_bytes(&peak->operation)).text, peak->operation.ranks,

@@ -126,7 +126,7 @@ def test_the_report_holds_what_the_table_shows(cluster, way):
     peak = max(size["busbw_bytes_per_second"] for size in sizes)
     assert run.bench["peak_busbw_bytes_per_second"] == peak
     assert "# Links: 10 Gb/s (eth0) on qs3, the slowest host" in run.stdout
-    assert "too small to fill them" in run.stdout
+    assert "too small to fill the links" in run.stdout
 
 
 def test_json_on_stdout_moves_the_table_to_stderr(cluster):
@@ -204,18 +204,19 @@ def test_a_terminal_gets_progress_and_bars_while_stdout_stays_a_table(cluster, p
 # The verdict
 
 
-def test_a_shaped_link_is_measured_and_called_good(make_cluster):
+def test_a_shaped_link_is_judged_by_its_rate_and_not_by_its_burst(make_cluster):
     cluster = make_cluster("qs2", "qs3")
     for host in cluster.hosts:
         host.run("tc qdisc add dev eth0 root tbf rate 20mbit burst 16kb latency 200ms")
     set_speeds(cluster, 20, 20)
-    run = bench(cluster, "-- --cpu -b 512K -e 512K -n 3 -w 0 -c 0", hosts=("-H", "qs2,qs3"))
-    share = run.bench["peak_busbw_bytes_per_second"] / run.bench["limit_bytes_per_second"]
+    options = "--collective broadcast -- --cpu -b 2K -e 512K -f 256 -n 3 -w 0 -c 0 -a 3"
+    run = bench(cluster, options, hosts=("-H", "qs2,qs3"))
+    share = run.bench["sizes"][1]["busbw_bytes_per_second"] / run.bench["limit_bytes_per_second"]
     assert share < 1.05
     # A busy machine may fall short, and the verdict must then say so.
     verdict = "good" if share >= 0.75 else "fair" if share >= 0.5 else "poor"
     assert run.bench["verdict"] == verdict
-    assert f"# Verdict: {verdict}, {share:.0%} of what the links allow" in run.stdout
+    assert f"# Verdict: {verdict}, {share:.0%} of what the links allow, at 512K\n" in run.stdout
 
 
 def test_nccl_far_below_the_links_is_a_warning(cluster):
