@@ -18,6 +18,28 @@ static void close_stream(void *stream)
     stream_close(stream);
 }
 
+/* 0 unless the text names an Open MPI. */
+static guint64 open_mpi_major(const char *text)
+{
+    g_auto(GStrv) parts =
+        g_regex_split_simple("Open ?(?:MPI|RTE)\\)? v?(?=\\d)", text, G_REGEX_RAW, 0);
+    return parts[0] && parts[1] ? g_ascii_strtoull(parts[1], NULL, 10) : 0;
+}
+
+/* NULL if there is none. Open MPI 4 and 5 have one soname, so the loader takes either, and it is
+ * often the system's while mpirun is that of a conda environment. */
+static char *find_trouble(Stream *trial, const char *mpirun_version, Deadline deadline)
+{
+    if (!stream_wait_end(trial, deadline) || stream_status(trial) != 0)
+        return stream_trouble(trial);
+    guint64 loaded = open_mpi_major(trial->output->str), starter = open_mpi_major(mpirun_version);
+    if (!loaded || !starter || loaded == starter)
+        return NULL;
+    return g_strdup_printf(
+        "It loads the library of Open MPI %u, but mpirun is that of Open MPI %u.", (unsigned)loaded,
+        (unsigned)starter);
+}
+
 void obstacles_look_for(const Cluster *cluster, const Plan *plan, GPtrArray *findings)
 {
     g_autoptr(GPtrArray) trials = g_ptr_array_new_with_free_func(close_stream);
@@ -27,12 +49,13 @@ void obstacles_look_for(const Cluster *cluster, const Plan *plan, GPtrArray *fin
                                            WORDS(member->facts->command[0], "--version"),
                                            member->facts->environment));
     }
+    const char *mpirun_version =
+        plan->mode.mpi ? cluster_member(cluster, 0)->facts->mpi_version : "";
     Deadline deadline = deadline_after(cluster->settings->start_timeout);
     for (unsigned i = 0; i < trials->len; i++) {
-        Stream *trial = trials->pdata[i];
-        if (stream_wait_end(trial, deadline) && stream_status(trial) == 0)
+        g_autofree char *trouble = find_trouble(trials->pdata[i], mpirun_version, deadline);
+        if (!trouble)
             continue;
-        g_autofree char *trouble = stream_trouble(trial);
         Finding *finding = findings_add(findings, SEVERITY_ERROR, "bench.program",
                                         cluster_member(cluster, i)->name,
                                         "cannot start the copy of the benchmark");
@@ -46,8 +69,8 @@ const Finding *obstacles_find(const GPtrArray *findings)
     for (unsigned i = 0; i < findings->len; i++) {
         const Finding *finding = findings->pdata[i];
         if (finding->severity == SEVERITY_ERROR &&
-            (g_str_has_prefix(finding->check, "mpi.") || g_str_has_prefix(finding->check, "job.") ||
-             g_str_equal(finding->check, "bench.program")))
+            g_regex_match_simple("^(mpi\\..*|job\\.library|bench\\.program)$", finding->check, 0,
+                                 0))
             return finding;
     }
     return NULL;

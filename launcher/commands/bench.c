@@ -89,6 +89,16 @@ static void advise_building(const Bench *self)
     }
 }
 
+/* For a job that ended before the benchmark had said anything. */
+static void suspect_mpi(const GPtrArray *findings)
+{
+    for (unsigned i = 0; i < findings->len; i++) {
+        Finding *finding = findings->pdata[i];
+        if (g_str_has_prefix(finding->check, "job.") && !finding->fix)
+            finding_advise(finding, "if MPI is at fault, --no-mpi measures NCCL without it");
+    }
+}
+
 static Outcome measure(Bench *self, GError **error)
 {
     Visit *visit = &self->visit;
@@ -105,6 +115,8 @@ static Outcome measure(Bench *self, GError **error)
         g_ptr_array_set_size(visit->findings, 0);
         outcome.status = STATUS_ERROR_FOUND;
     }
+    if (!json_object_get(visit->measured, "bench") && visit->plan->mode.mpi)
+        suspect_mpi(visit->findings);
     findings_move(visit->findings, own);
     return outcome;
 }

@@ -7,6 +7,9 @@
 /* Asks the environment, so that help and usage errors need no other process. */
 bool exchange_is_first_process(void);
 
+/* A line on stdout about the MPI that was loaded. */
+void exchange_print_version(void);
+
 /* Fills in the ranks, the sizes and the leader. */
 void exchange_open(struct world *world);
 /* For another thread of rank 0, while that call waits. Marks the ranks that it waits for, and is

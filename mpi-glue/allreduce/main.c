@@ -111,5 +111,7 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     }
     fputs(options.help ? options_help : PROGRAM_NAME " " GPURUN_VERSION "\n", stdout);
+    if (!options.help)
+        exchange_print_version();
     return EXIT_SUCCESS;
 }

@@ -73,7 +73,8 @@ static const char *compare_with_links(const struct verdict *self)
     describe_links(self);
     const struct row *best = best_that_fills_the_links(self);
     if (!best) {
-        table_note(world, "Verdict: none, because these sizes are too small to fill the links");
+        table_note(world,
+                   "Verdict: none, because these sizes are too small to fill the links; raise -e");
         return "";
     }
     double share = busbw_of(best) / limit;

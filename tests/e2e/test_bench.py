@@ -368,9 +368,15 @@ def test_hosts_without_mpi(without_mpi):
     assert_fell_back(bench(without_mpi, f"-- {SMALL}", gpus=True), "qs2 has no mpirun")
 
 
-def test_hosts_with_another_mpi(cluster, peers):
-    run = bench(cluster, f"-- {SMALL}", env=peers.mpich.env, gpus=True)
-    assert_fell_back(run, "MPICH")
+@pytest.mark.parametrize(("peer", "reason"), [("mpich", "MPICH"), ("openmpi5", "of Open MPI 5")])
+def test_hosts_with_another_mpi(cluster, peers, peer, reason):
+    assert_fell_back(bench(cluster, f"-- {SMALL}", env=peers[peer].env, gpus=True), reason)
+
+
+def test_an_mpi_that_fails_to_start_points_to_the_way_round_it(cluster):
+    run = bench(cluster, f"-- --cpu {SMALL}", OMPI_MCA_coll="no-such-component")
+    assert run.returncode == 1
+    assert "--no-mpi" in run.text("job.failed")
 
 
 def test_a_host_where_mpi_s_library_does_not_load(make_cluster):

@@ -1,6 +1,7 @@
 #include "../exchange.h"
 
 #include <mpi.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,6 +16,14 @@ bool exchange_is_first_process(void)
             return strcmp(rank, "0") == 0;
     }
     return true;
+}
+
+void exchange_print_version(void)
+{
+    char text[MPI_MAX_LIBRARY_VERSION_STRING];
+    int length;
+    MPI_Get_library_version(text, &length);
+    printf("with %.*s\n", (int)strcspn(text, ",\n"), text);
 }
 
 void exchange_open(struct world *world)

@@ -194,7 +194,7 @@ struct backend *host_backend_open(const struct world *world, enum collective col
         .devices = 1,
         .capacity = buffer_capacity(world),
         .default_max_bytes = 32 << 20,
-        .default_seconds = 3,
+        .default_seconds = 8,
     };
     snprintf(host->base.title, sizeof host->base.title, "%s on host memory (%s)",
              collectives[collective].mpi_name, reason);

@@ -6,6 +6,7 @@
 #include "sockets.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -36,6 +37,11 @@ bool exchange_is_first_process(void)
 {
     const char *rank = getenv("RANK");
     return !rank || strtol(rank, NULL, 10) == 0;
+}
+
+void exchange_print_version(void)
+{
+    puts("with no MPI");
 }
 
 static bool is_expected(const struct greeting *greeting)
