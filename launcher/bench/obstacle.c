@@ -40,7 +40,7 @@ static char *find_trouble(Stream *trial, const char *mpirun_version, Deadline de
         (unsigned)starter);
 }
 
-void obstacles_look_for(const Cluster *cluster, const Plan *plan, GPtrArray *findings)
+bool obstacles_look_for(const Cluster *cluster, const Plan *plan, GPtrArray *findings)
 {
     g_autoptr(GPtrArray) trials = g_ptr_array_new_with_free_func(close_stream);
     for (unsigned i = 0; i < plan->job.host_count; i++) {
@@ -51,6 +51,7 @@ void obstacles_look_for(const Cluster *cluster, const Plan *plan, GPtrArray *fin
     }
     const char *mpirun_version =
         plan->mode.mpi ? cluster_member(cluster, 0)->facts->mpi_version : "";
+    unsigned before = findings->len;
     Deadline deadline = deadline_after(cluster->settings->start_timeout);
     for (unsigned i = 0; i < trials->len; i++) {
         g_autofree char *trouble = find_trouble(trials->pdata[i], mpirun_version, deadline);
@@ -62,6 +63,7 @@ void obstacles_look_for(const Cluster *cluster, const Plan *plan, GPtrArray *fin
         finding_explain(finding, "%s", trouble);
         obstacle_advise_building(finding);
     }
+    return findings->len > before;
 }
 
 const Finding *obstacles_find(const GPtrArray *findings)

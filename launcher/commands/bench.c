@@ -39,8 +39,7 @@ static void arrive(Visit *visit, GError **error)
 {
     if (!visit_arrive(visit, error) || !visit->plan || visit->settings->dry_run)
         return;
-    obstacles_look_for(visit->cluster, visit->plan, visit->findings);
-    if (obstacles_find(visit->findings))
+    if (obstacles_look_for(visit->cluster, visit->plan, visit->findings))
         plan_free(g_steal_pointer(&visit->plan));
 }
 
@@ -68,7 +67,7 @@ static void arrive_with_a_program_that_runs(Bench *self, GError **error)
     arrive(visit, error);
     findings_merge(visit->findings);
     const Finding *obstacle = obstacles_find(visit->findings);
-    if (*error || !obstacle || !may_go_without_mpi(self))
+    if (*error || visit->plan || !obstacle || !may_go_without_mpi(self))
         return;
     g_autofree char *reason = finding_message(obstacle);
     g_ptr_array_set_size(visit->findings, 0);
