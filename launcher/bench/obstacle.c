@@ -21,18 +21,24 @@ static void close_stream(void *stream)
 /* 0 unless the text names an Open MPI. */
 static guint64 open_mpi_major(const char *text)
 {
-    g_auto(GStrv) parts =
-        g_regex_split_simple("Open ?(?:MPI|RTE)\\)? v?(?=\\d)", text, G_REGEX_RAW, 0);
+    g_auto(GStrv) parts = g_regex_split_simple("Open MPI v?(?=\\d)", text, G_REGEX_RAW, 0);
     return parts[0] && parts[1] ? g_ascii_strtoull(parts[1], NULL, 10) : 0;
 }
 
-/* NULL if there is none. Open MPI 4 and 5 have one soname, so the loader takes either, and it is
- * often the system's while mpirun is that of a conda environment. */
-static char *find_trouble(Stream *trial, const char *mpirun_version, Deadline deadline)
+/* NULL if there is none. This decides which program runs, so it does not count on the checks. */
+static char *find_trouble(Stream *trial, const Member *member, const Mpi *mpi, Deadline deadline)
 {
     if (!stream_wait_end(trial, deadline) || stream_status(trial) != 0)
         return stream_trouble(trial);
-    guint64 loaded = open_mpi_major(trial->output->str), starter = open_mpi_major(mpirun_version);
+    if (!mpi)
+        return NULL;
+    MpiFamily family = member->facts->program->family;
+    if (family != MPI_FAMILY_NONE && family != mpi->family)
+        return g_strdup_printf("It is built for %s, but mpirun is that of %s.",
+                               mpi_family_name(family), mpi->name);
+    /* Open MPI 4 and 5 have one soname, so the loader may take the system's under conda's mpirun.
+     */
+    guint64 loaded = open_mpi_major(trial->output->str), starter = open_mpi_major(mpi->name);
     if (!loaded || !starter || loaded == starter)
         return NULL;
     return g_strdup_printf(
@@ -49,16 +55,14 @@ bool obstacles_look_for(const Cluster *cluster, const Plan *plan, GPtrArray *fin
                                            WORDS(member->facts->command[0], "--version"),
                                            member->facts->environment));
     }
-    const char *mpirun_version =
-        plan->mode.mpi ? cluster_member(cluster, 0)->facts->mpi_version : "";
     unsigned before = findings->len;
     Deadline deadline = deadline_after(cluster->settings->start_timeout);
     for (unsigned i = 0; i < trials->len; i++) {
-        g_autofree char *trouble = find_trouble(trials->pdata[i], mpirun_version, deadline);
+        const Member *member = cluster_member(cluster, i);
+        g_autofree char *trouble = find_trouble(trials->pdata[i], member, plan->mode.mpi, deadline);
         if (!trouble)
             continue;
-        Finding *finding = findings_add(findings, SEVERITY_ERROR, "bench.program",
-                                        cluster_member(cluster, i)->name,
+        Finding *finding = findings_add(findings, SEVERITY_ERROR, "bench.program", member->name,
                                         "cannot start the copy of the benchmark");
         finding_explain(finding, "%s", trouble);
         obstacle_advise_building(finding);
