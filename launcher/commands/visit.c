@@ -15,10 +15,11 @@
 #define LEAVING_SECONDS 10
 #define HURRIED_SECONDS 2
 
-static bool has_shipment(const char *name, const char *advice, GError **error)
+static bool has_helper(GError **error)
 {
     g_autoptr(GError) missing = NULL;
-    return shipment_get(name, &missing) || input_error(error, "%s; %s", missing->message, advice);
+    return shipment_get(SHIPMENT_NODE, &missing) ||
+           input_error(error, "%s; it must be installed beside gpurun", missing->message);
 }
 
 /* Elsewhere --json is a switch, so the word after it may well be the command. */
@@ -38,10 +39,7 @@ bool visit_begin(Visit *visit, const Settings *settings, GError **error)
     *visit = (Visit){settings, -1, .findings = findings_new(), .shown = findings_new(),
                      .measured = json_object()};
     if (!checks_validate(settings, error) || !triage_check_hostfile(settings, error) ||
-        !has_shipment(SHIPMENT_NODE, "it must be installed beside gpurun", error) ||
-        (settings->subcommand == SUBCOMMAND_BENCH &&
-         !has_shipment(SHIPMENT_ALLREDUCE, "build gpurun again with MPI's headers installed",
-                       error)))
+        !has_helper(error))
         return false;
     const char *path = settings->json_path;
     if (!path || g_str_equal(path, "-"))

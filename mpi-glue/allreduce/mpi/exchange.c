@@ -1,9 +1,9 @@
 #include "../exchange.h"
 
 #include <mpi.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static MPI_Comm notes = MPI_COMM_NULL;
 
@@ -16,6 +16,14 @@ bool exchange_is_first_process(void)
             return strcmp(rank, "0") == 0;
     }
     return true;
+}
+
+void exchange_print_version(void)
+{
+    char text[MPI_MAX_LIBRARY_VERSION_STRING];
+    int length;
+    MPI_Get_library_version(text, &length);
+    printf("with %.*s\n", (int)strcspn(text, ",\n"), text);
 }
 
 void exchange_open(struct world *world)
@@ -39,10 +47,11 @@ void exchange_open(struct world *world)
     MPI_Comm_free(&local);
 }
 
-void exchange_abort(void)
+/* NOLINTNEXTLINE(readability-non-const-parameter): the other exchange writes to it. */
+bool exchange_find_absent(bool *absent)
 {
-    MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
-    _exit(EXIT_FAILURE);
+    (void)absent;
+    return false;
 }
 
 void exchange_gather(const void *data, void *all, size_t size)

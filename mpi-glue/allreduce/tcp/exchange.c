@@ -1,9 +1,12 @@
 /* Every process connects to rank 0 twice: for the exchanges, and for notes. */
 #include "../exchange.h"
 
+#include "../program.h"
+#include "../record.h"
 #include "sockets.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -36,6 +39,11 @@ bool exchange_is_first_process(void)
     return !rank || strtol(rank, NULL, 10) == 0;
 }
 
+void exchange_print_version(void)
+{
+    puts("with no MPI");
+}
+
 static bool is_expected(const struct greeting *greeting)
 {
     return memcmp(greeting->program, blank_greeting.program, sizeof greeting->program) == 0 &&
@@ -49,7 +57,8 @@ static bool admit(int connection)
 {
     struct greeting greeting;
     socket_limit_wait(connection, GREETING_SECONDS);
-    if (!socket_receive(connection, &greeting, sizeof greeting) || !is_expected(&greeting)) {
+    if (!socket_receive(connection, &greeting, sizeof greeting) || !is_expected(&greeting) ||
+        !socket_send(connection, &greeting, sizeof greeting)) {
         close(connection);
         return false;
     }
@@ -82,22 +91,35 @@ static void require_peer(int rank, bool is_there)
 {
     if (is_there)
         return;
-    struct problem problem;
-    problem_set(&problem, "", "lost rank %d: Connection closed by peer", rank);
+    struct problem problem = {.kind = PROBLEM_LOST_PEER};
+    problem_set(&problem, "", RECORD_LOST_PEER "%d: Connection closed by peer", rank);
     world_abort(job, &problem);
+}
+
+/* gpurun may still be holding the port for rank 0, and drop what connects. So rank 0 answers. */
+static bool is_welcome(int connection, enum line line)
+{
+    struct greeting greeting = blank_greeting, answer;
+    greeting.size = job->size;
+    greeting.rank = job->rank;
+    greeting.line = line;
+    return socket_send(connection, &greeting, sizeof greeting) &&
+           socket_receive(connection, &answer, sizeof answer) &&
+           memcmp(&greeting, &answer, sizeof answer) == 0;
 }
 
 static bool connect_to_first(const struct meeting_point *point, struct problem *problem)
 {
-    for (int line = 0; line < LINE_COUNT; line++) {
-        struct greeting greeting = blank_greeting;
-        greeting.size = job->size;
-        greeting.rank = job->rank;
-        greeting.line = line;
-        peers[0][line] = socket_connect(point, problem);
-        if (peers[0][line] < 0)
+    for (int line = 0; line < LINE_COUNT;) {
+        int connection = socket_connect(point, problem);
+        if (connection < 0)
             return false;
-        require_peer(0, socket_send(peers[0][line], &greeting, sizeof greeting));
+        if (is_welcome(connection, line)) {
+            peers[0][line++] = connection;
+        } else {
+            close(connection);
+            usleep(SOCKET_RETRY_MICROSECONDS);
+        }
     }
     return true;
 }
@@ -106,7 +128,7 @@ void exchange_open(struct world *world)
 {
     job = world;
     struct meeting_point point;
-    struct problem problem;
+    struct problem problem = {0};
     if (!place_read(world, &point, &problem))
         world_abort(world, &problem);
     peers = world_allocate(world, world->size, sizeof *peers);
@@ -116,9 +138,11 @@ void exchange_open(struct world *world)
         world_abort(world, &problem);
 }
 
-void exchange_abort(void)
+bool exchange_find_absent(bool *absent)
 {
-    _exit(EXIT_FAILURE);
+    for (int rank = 1; rank < job->size; rank++)
+        absent[rank] = peers[rank][LINE_MAIN] < 0 || peers[rank][LINE_NOTES] < 0;
+    return true;
 }
 
 void exchange_gather(const void *data, void *all, size_t size)
@@ -147,10 +171,9 @@ void exchange_barrier(void)
     exchange_broadcast(&token, 1);
 }
 
-/* Otherwise a process that fails could get rank 0 stopped before it has said why. */
+/* The sockets close with the process. */
 void exchange_close(void)
 {
-    exchange_barrier();
 }
 
 void exchange_send_note(const void *note, size_t size)
