@@ -142,6 +142,18 @@ class Cluster:
         plugs = [(self[name], interface, numbers[name]) for name, interface in interfaces.items()]
         return self._switch.connect(subnet, plugs, mtu)
 
+    def shape(self, name, *, send=None, receive=None, receive_from=None):
+        """Limits a host's eth0 with tc, in Mbit/s, in place of any earlier limits.
+
+        `receive_from` maps the names of other hosts to a rate for their traffic alone.
+        """
+        by_source = {self[other].address: rate for other, rate in (receive_from or {}).items()}
+        self._switch.shape(self[name], "eth0", send, receive, by_source)
+
+    def shape_all(self, megabits):
+        """Lets every host send at this rate, and lifts the other limits."""
+        _in_parallel(lambda host: self.shape(host.name, send=megabits), self.hosts)
+
     def pin_neighbours(self):
         """Spares eth0 its ARP requests. All hosts' answers share one table of the real machine,
         which about 32 hosts fill, but permanent entries do not count."""

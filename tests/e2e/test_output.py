@@ -1,15 +1,14 @@
 """The ranks' output on its way to the user."""
 
 import os
-import pty
 import re
 import signal
 import subprocess
 from collections import Counter
-from contextlib import suppress
 
 from cluster import wait_until
 from cluster.jobs import by_rank
+from cluster.terminal import Terminal
 
 HOSTS = ["-H", "qs2:1,qs3:2"]
 
@@ -162,25 +161,6 @@ def test_a_full_disk_under_the_output_does_not_end_the_job(usual_way):
     )
     assert flag.exists()
     assert result.stderr.count("cannot write to stdout") == 1
-
-
-class Terminal:
-    def __init__(self, cluster, *arguments, **options):
-        self.keyboard, far = pty.openpty()
-        self.process = cluster.start_gpurun(
-            *arguments, stdin=far, stdout=far, stderr=far, **options
-        )
-        os.close(far)
-        os.set_blocking(self.keyboard, False)
-        self.screen = ""
-
-    def wait_for(self, text):
-        def shown():
-            with suppress(OSError):
-                self.screen += os.read(self.keyboard, 65536).decode()
-            return text in self.screen
-
-        wait_until(shown, repr(text))
 
 
 def test_a_prompt_of_rank_0_shows_on_a_terminal(usual_way):
