@@ -41,6 +41,8 @@ static int obey(const Settings *settings)
         return command_hosts(settings);
     case SUBCOMMAND_CHECK:
         return command_check(settings);
+    case SUBCOMMAND_LINKS:
+        return command_links(settings);
     default:
         return command_run(settings);
     }

@@ -25,7 +25,8 @@ bool cluster_needs_every_host(const Settings *settings)
 {
     /* mpirun's own options may map ranks anywhere. */
     return !settings->rank_count || settings->subcommand == SUBCOMMAND_CHECK ||
-           settings->check_build || settings->mpi_args || settings->binding_args;
+           settings->subcommand == SUBCOMMAND_LINKS || settings->check_build ||
+           settings->mpi_args || settings->binding_args;
 }
 
 static unsigned count_needed_hosts(const Settings *settings)

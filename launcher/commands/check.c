@@ -56,7 +56,7 @@ static char *describe_hosts(const Visit *visit)
 
 static void report(Visit *visit, const char *table)
 {
-    Sink *sink = g_strcmp0(visit->settings->json_path, "-") == 0 ? sink_stderr() : sink_stdout();
+    Sink *sink = records_sink_for_words(visit->settings);
     console_print(sink, "%s\n", table);
     bool has_findings = visit->findings->len > 0;
     visit_show_findings(visit, sink);

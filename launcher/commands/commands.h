@@ -13,3 +13,4 @@ int command_run(const Settings *settings);
 int command_check(const Settings *settings);
 int command_check_build(const Settings *settings);
 int command_hosts(const Settings *settings);
+int command_links(const Settings *settings);

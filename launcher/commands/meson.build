@@ -1,4 +1,4 @@
-needs = [bench_dep, network_dep]
+needs = [bench_dep, fabric_dep, network_dep]
 
 commands_dep = declare_dependency(
   link_with: static_library('commands',
@@ -8,6 +8,8 @@ commands_dep = declare_dependency(
     'check_build.c',
     'hosts.c',
     'interruption.c',
+    'links.c',
+    'records.c',
     'run.c',
     'visit.c',
     dependencies: needs),

@@ -1,13 +1,13 @@
 /* What the subcommands that go to the hosts all do first and last. */
 #pragma once
 
-#include "launcher/output/sink.h"
+#include "launcher/commands/records.h"
 #include "launcher/plan/plan.h"
 #include "launcher/report/json.h"
 
 typedef struct {
     const Settings *settings;
-    int json_file; /* -1 unless --json names a file */
+    Records records;
     Cluster *cluster;
     Plan *plan;          /* NULL after an error */
     GPtrArray *findings; /* not shown yet */
@@ -27,5 +27,5 @@ void visit_leave(Visit *visit, bool in_a_hurry);
 
 void visit_show_findings(Visit *visit, Sink *sink);
 
-/* Writes the JSON report, shows the error if there is one, and returns the exit status. */
+/* Writes the reports, shows the error if there is one, and returns the exit status. */
 int visit_end(Visit *visit, int status, const GError *error);

@@ -2,6 +2,7 @@
 #include "applets.h"
 #include "inspect.h"
 #include "roles.h"
+#include "traffic.h"
 #include "wire.h"
 
 #include <stdio.h>
@@ -21,6 +22,8 @@ static const struct {
     {"witness", applet_witness},
     {"inspect", applet_inspect},
     {"connections", applet_connections},
+    {"receive", applet_receive},
+    {"send", applet_send},
 };
 
 int main(int argc, char **argv)

@@ -13,5 +13,6 @@ node_sources = files(
   'spawn.c',
   'streams.c',
   'sweep.c',
+  'traffic.c',
   'uplink.c',
   'watchlist.c')

@@ -22,6 +22,12 @@ static bool takes_escapes(const Sink *sink)
     return sink_is_terminal(sink) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
 }
 
+bool console_has_colour(const Sink *sink)
+{
+    const char *no_colour = g_getenv("NO_COLOR");
+    return takes_escapes(sink) && !(no_colour && *no_colour);
+}
+
 static void put(Sink *sink, const char *text)
 {
     sink_write(sink, &console, text, strlen(text));
@@ -85,8 +91,7 @@ void console_print_findings(Sink *sink, const GPtrArray *findings)
         [SEVERITY_UNKNOWN] = "\033[1;35m",
         [SEVERITY_NOTE] = "\033[1;36m",
     };
-    const char *no_colour = g_getenv("NO_COLOR");
-    bool coloured = takes_escapes(sink) && !(no_colour && *no_colour);
+    bool coloured = console_has_colour(sink);
     for (unsigned i = 0; i < findings->len; i++) {
         const Finding *finding = findings->pdata[i];
         g_autofree char *message = finding_message(finding), *fix = finding_fix(finding);

@@ -13,5 +13,7 @@ void console_trace(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* On a terminal, a line that the next words replace. NULL removes it. */
 void console_progress(const char *text);
 
+bool console_has_colour(const Sink *sink);
+
 void console_print(Sink *sink, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void console_print_findings(Sink *sink, const GPtrArray *findings);

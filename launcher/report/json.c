@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 enum {
-    SCHEMA = 1,
+    DIGITS = 12,
 };
 
 static json_t *pack_finding(const Finding *finding)
@@ -17,7 +17,7 @@ static json_t *pack_finding(const Finding *finding)
                      fix);
 }
 
-char *json_report(bool ok, const GPtrArray *findings, const GArray *hosts, json_t *measured)
+json_t *json_report(bool ok, const GPtrArray *findings, const GArray *hosts, json_t *measured)
 {
     json_t *finding_list = json_array(), *host_list = json_array();
     for (unsigned i = 0; i < findings->len; i++)
@@ -28,12 +28,27 @@ char *json_report(bool ok, const GPtrArray *findings, const GArray *hosts, json_
                               json_pack("{ss so}", "name", host->name, "slots",
                                         host->slots ? json_integer(host->slots) : json_null()));
     }
-    json_t *report = json_pack("{si sb so so s[]}", "schema", SCHEMA, "ok", ok, "findings",
-                               finding_list, "hosts", host_list, "links");
+    json_t *report = json_pack("{si sb so so s[]}", "schema", JSON_REPORT_SCHEMA, "ok", ok,
+                               "findings", finding_list, "hosts", host_list, "links");
     json_object_update(report, measured);
-    char *text = json_dumps(report, JSON_INDENT(2));
+    return report;
+}
+
+char *json_report_text(const json_t *report)
+{
+    char *text = json_dumps(report, JSON_INDENT(2) | JSON_REAL_PRECISION(DIGITS));
     char *line = g_strconcat(text, "\n", NULL);
     free(text);
-    json_decref(report);
     return line;
+}
+
+const char *json_text_at(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+double json_number_at(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
 }

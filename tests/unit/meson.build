@@ -15,10 +15,16 @@ describe_dep = declare_dependency(
   link_with: static_library('describe', 'describe.c', dependencies: [harness_dep, settings_dep]),
   dependencies: settings_dep)
 
+reports_dep = declare_dependency(
+  link_with: static_library('reports', 'reports.c', dependencies: [harness_dep, report_dep]),
+  dependencies: report_dep)
+
 # NAME is test_NAME.c, followed by what it links.
 units = {
   'arguments': [describe_dep],
+  'baseline': [reports_dep],
   'culprit': [launch_dep],
+  'fabric': [fabric_dep],
   'horovod_flags': [describe_dep],
   'hostlist': [describe_dep],
   'hostset': [describe_dep],
@@ -26,6 +32,7 @@ units = {
   'mpirun': [mpi_glue_dep],
   'network': [network_dep],
   'options': [describe_dep],
+  'pictures': [output_dep, reports_dep],
   'placement': [hostfile_dep],
   'program': [mpi_glue_dep],
   'roster': [describe_dep],

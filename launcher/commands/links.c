@@ -1,0 +1,61 @@
+/* gpurun links */
+#include "launcher/commands/commands.h"
+#include "launcher/commands/visit.h"
+#include "launcher/fabric/diagnosis.h"
+#include "launcher/fabric/fabric.h"
+#include "launcher/network/network.h"
+#include "launcher/output/console.h"
+#include "launcher/output/heatmap.h"
+#include "launcher/report/linkmap.h"
+
+static void show_map(const LinkTable *table, Sink *sink)
+{
+    g_autofree char *summary = link_map_summary(table);
+    g_autofree char *map = heat_map(table, console_has_colour(sink));
+    console_print(sink, "%s\n\n%s\n", summary, map);
+}
+
+static int judge(Visit *visit, const LinkTable *table)
+{
+    const Settings *settings = visit->settings;
+    bool is_sound = diagnose_links(table, settings->strict ? SEVERITY_ERROR : SEVERITY_WARNING,
+                                   visit->findings);
+    link_table_to_json(table, visit->measured);
+    records_compare(&visit->records, visit->measured, visit->findings);
+    int status = findings_have_error(visit->findings) ? STATUS_ERROR_FOUND : 0;
+
+    Sink *sink = records_sink_for_words(settings);
+    bool has_measured = table->links->len > 0;
+    if (has_measured)
+        show_map(table, sink);
+    visit_show_findings(visit, sink);
+    if (!has_measured)
+        console_print(sink, "no link was measured\n");
+    else if (is_sound)
+        console_print(sink, "no host or measured pair stays over %.0f%% below the usual rate\n",
+                      100 * table->tolerance);
+    return status;
+}
+
+static int measure(Visit *visit)
+{
+    visit_survey(visit);
+    network_choose(visit->cluster, visit->findings);
+    g_autoptr(LinkTable) table = visit->settings->dry_run
+                                     ? link_table_new()
+                                     : fabric_measure(visit->cluster, visit->findings);
+    visit_leave(visit, false);
+    return judge(visit, table);
+}
+
+int command_links(const Settings *settings)
+{
+    if (settings->hosts->len < 2) {
+        console_say("links needs two hosts or more; give them with -H or --hostfile");
+        return STATUS_USAGE;
+    }
+    Visit visit;
+    g_autoptr(GError) error = NULL;
+    int status = visit_begin(&visit, settings, &error) ? measure(&visit) : STATUS_USAGE;
+    return visit_end(&visit, status, error);
+}

@@ -1,0 +1,193 @@
+#include "launcher/commands/records.h"
+
+#include "hostfile/text.h"
+#include "launcher/output/console.h"
+#include "launcher/report/baseline.h"
+#include "launcher/report/json.h"
+#include "launcher/report/page.h"
+#include "launcher/settings/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    MAX_BASELINE_KIB = 256 * 1024, /* every pair of 1,000 hosts takes half of this */
+};
+
+typedef struct {
+    const char *option, *suffix;
+    char first_byte;
+} Format;
+
+static const Format json_format = {"--json", ".json", '{'}, html_format = {"--html", ".html", '<'};
+
+static bool is_stdout(const char *path)
+{
+    return g_strcmp0(path, "-") == 0;
+}
+
+Sink *records_sink_for_words(const Settings *settings)
+{
+    return is_stdout(settings->json_path) || is_stdout(settings->html_path) ? sink_stderr()
+                                                                            : sink_stdout();
+}
+
+static bool is_same_file(const char *first, const char *second)
+{
+    if (!first || !second)
+        return false;
+    struct stat a, b;
+    if (stat(first, &a) == 0 && stat(second, &b) == 0)
+        return S_ISREG(a.st_mode) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+    g_autofree char *whole_first = g_canonicalize_filename(first, NULL);
+    g_autofree char *whole_second = g_canonicalize_filename(second, NULL);
+    return g_str_equal(whole_first, whole_second);
+}
+
+/* Elsewhere such an option is a switch, so the word after it may well be the command. */
+static bool is_meant_for_a_report(const char *path, const Format *format)
+{
+    if (g_str_has_suffix(path, format->suffix) || g_str_has_prefix(path, "/dev/"))
+        return true;
+    g_autofree char *program = g_find_program_in_path(path);
+    if (program || !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return !program;
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
+    return !file || g_mapped_file_get_length(file) == 0 ||
+           *g_mapped_file_get_contents(file) == format->first_byte;
+}
+
+static bool open_record(Record *record, const char *path, const Format *format, GError **error)
+{
+    record->is_stdout = is_stdout(path);
+    if (!path || record->is_stdout)
+        return true;
+    if (!record->is_baseline && !is_meant_for_a_report(path, format))
+        return input_error_about(error, path,
+                                 "is a program or a file that %s must not overwrite; give %s a "
+                                 "file of its own, or - for stdout",
+                                 format->option, format->option);
+    record->descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (record->descriptor < 0)
+        return input_error(error, "%s: cannot write %s: %s", format->option, path,
+                           g_strerror(errno));
+    record->file = sink_new(record->descriptor, path);
+    return true;
+}
+
+/* A pipe or a device cannot be emptied, and need not be. */
+static void empty(const Record *record)
+{
+    if (record->file && ftruncate(record->descriptor, 0) != 0)
+        console_trace("a report's file was not emptied: %s", g_strerror(errno));
+}
+
+static bool read_baseline(Records *records, GError **error)
+{
+    const Settings *settings = records->settings;
+    const char *path = settings->baseline_path;
+    if (!path)
+        return true;
+    if (settings->subcommand != SUBCOMMAND_LINKS && settings->subcommand != SUBCOMMAND_BENCH) {
+        console_say("ignoring --baseline, since only gpurun links and gpurun bench measure");
+        return true;
+    }
+    BaselineKind kind = settings->subcommand == SUBCOMMAND_BENCH ? BASELINE_BENCH
+                        : settings->nccl_pairs                   ? BASELINE_NCCL_PAIRS
+                                                                 : BASELINE_TCP;
+    g_autofree char *text = file_read(path, MAX_BASELINE_KIB, error);
+    records->baseline = text ? baseline_parse(text, path, kind, error) : NULL;
+    return records->baseline || input_error_locate(error, "--baseline", 0);
+}
+
+static bool open_all(Records *records, GError **error)
+{
+    const Settings *settings = records->settings;
+    bool is_json = is_same_file(settings->html_path, settings->json_path);
+    if (is_json || is_same_file(settings->html_path, settings->baseline_path))
+        return input_error_about(error, settings->html_path,
+                                 "is also given to %s; --html needs a file of its own",
+                                 is_json ? "--json" : "--baseline");
+    records->json.is_baseline = is_same_file(settings->json_path, settings->baseline_path);
+    return read_baseline(records, error) &&
+           open_record(&records->json, settings->json_path, &json_format, error) &&
+           open_record(&records->html, settings->html_path, &html_format, error);
+}
+
+static void forget(Records *records)
+{
+    sink_close(records->json.file);
+    sink_close(records->html.file);
+    json_decref(records->baseline);
+    *records = (Records){0};
+}
+
+bool records_open(Records *records, const Settings *settings, GError **error)
+{
+    *records = (Records){settings};
+    if (!open_all(records, error)) {
+        forget(records);
+        return false;
+    }
+    /* Emptied now, so that an earlier report cannot pass for that of a run that was killed. */
+    if (!records->json.is_baseline)
+        empty(&records->json);
+    empty(&records->html);
+    return true;
+}
+
+bool records_compare(Records *records, const json_t *measured, GPtrArray *findings)
+{
+    if (!records->baseline)
+        return true;
+    g_autoptr(GPtrArray) found = findings_new();
+    baseline_compare(records->baseline, measured,
+                     records->settings->strict ? SEVERITY_ERROR : SEVERITY_WARNING, found);
+    json_decref(g_steal_pointer(&records->baseline));
+    bool ok = !findings_have_error(found);
+    findings_move(findings, found);
+    return ok;
+}
+
+static Sink *sink_of(const Record *record)
+{
+    return record->is_stdout ? sink_stdout() : record->file;
+}
+
+static void write_json(const Records *records, const json_t *report)
+{
+    if (records->json.is_baseline) {
+        bool has_measured =
+            json_array_size(json_object_get(report, "links")) > 0 ||
+            json_array_size(json_object_get(json_object_get(report, "bench"), "sizes")) > 0;
+        if (!has_measured || !json_is_true(json_object_get(report, "ok"))) {
+            console_say("%s is left as it was, since this run %s", records->settings->json_path,
+                        has_measured ? "failed" : "measured nothing");
+            return;
+        }
+        empty(&records->json);
+    }
+    g_autofree char *text = json_report_text(report);
+    console_print(sink_of(&records->json), "%s", text);
+}
+
+static void write_html(const Records *records, const json_t *report)
+{
+    g_autoptr(GDateTime) now = g_date_time_new_now_local();
+    g_autofree char *time = g_date_time_format(now, "%F %R %Z");
+    g_autofree char *origin =
+        g_strdup_printf("Made by gpurun " GPURUN_VERSION " on %s, %s", g_get_host_name(), time);
+    g_autofree char *page = page_from_report(report, origin);
+    console_print(sink_of(&records->html), "%s", page);
+}
+
+void records_close(Records *records, const json_t *report)
+{
+    if (sink_of(&records->json))
+        write_json(records, report);
+    if (sink_of(&records->html))
+        write_html(records, report);
+    forget(records);
+}

@@ -1,0 +1,33 @@
+/* The files of --json, --html and --baseline. */
+#pragma once
+
+#include "launcher/output/sink.h"
+#include "launcher/report/finding.h"
+#include "launcher/settings/settings.h"
+
+#include <jansson.h>
+
+typedef struct {
+    Sink *file; /* NULL unless the option names one */
+    bool is_stdout;
+    bool is_baseline; /* so it is replaced only by a report that can be the next one */
+    int descriptor;
+} Record;
+
+typedef struct {
+    const Settings *settings;
+    Record json, html;
+    json_t *baseline; /* NULL once it has been compared */
+} Records;
+
+/* Reads the baseline and empties the reports. If one of them is refused, none is emptied. */
+bool records_open(Records *records, const Settings *settings, GError **error);
+
+/* Adds what has become slower since the baseline, the first time that it is called. False if that
+ * is an error. */
+bool records_compare(Records *records, const json_t *measured, GPtrArray *findings);
+
+void records_close(Records *records, const json_t *report);
+
+/* Stdout, unless a report goes there. */
+Sink *records_sink_for_words(const Settings *settings);

@@ -1,0 +1,112 @@
+#include "hostfile/hostset.h"
+#include "launcher/report/baseline.h"
+#include "tests/unit/harness.h"
+#include "tests/unit/reports.h"
+
+#define FIGURES(...) ((const double[]){__VA_ARGS__})
+#define EVEN_THREE report_of_links(3, FIGURES(0, 10, 10, 10, 0, 10, 10, 10, 0))
+#define SWEEP(...) report_of_bench(2, 5, FIGURES(__VA_ARGS__))
+#define KEPT "baseline.kept  nothing has become slower since the baseline;"
+
+/* Takes both reports. "ID HOSTS MESSAGE;" for each finding. */
+static const char *compare(json_t *then, json_t *now)
+{
+    g_autoptr(GPtrArray) findings = findings_new();
+    baseline_compare(then, now, SEVERITY_WARNING, findings);
+    json_decref(then);
+    json_decref(now);
+    GString *text = g_string_new(NULL);
+    for (unsigned i = 0; i < findings->len; i++) {
+        const Finding *finding = findings->pdata[i];
+        g_string_append_printf(text, "%s %s %s;", finding->check,
+                               test_keep(hostset_fold(finding->hosts)),
+                               test_keep(finding_message(finding)));
+    }
+    return test_keep(g_string_free(text, FALSE));
+}
+
+static void small_changes_and_gains_are_not_flagged(void)
+{
+    ASSERT_TEXT(compare(EVEN_THREE, report_of_links(3, FIGURES(0, 9.2, 9.2, 12, 0, 10, 10, 10, 0))),
+                KEPT);
+    ASSERT_TEXT(compare(SWEEP(1, 2, 4, 8, 16), SWEEP(2, 4, 4, 12, 17)), KEPT);
+    ASSERT_TEXT(compare(SWEEP(0.1, 2, 4, 8, 16), SWEEP(1, 2, 4, 8, 16)), KEPT);
+    ASSERT_TEXT(compare(EVEN_THREE, json_object()), "");
+}
+
+static void only_the_host_that_fell_is_blamed(void)
+{
+    ASSERT_TEXT(compare(EVEN_THREE, report_of_links(3, FIGURES(0, 8, 10, 10, 0, 10, 10, 8, 0))),
+                "baseline.host h1 h1 has become slower since the baseline\n"
+                "receiving: 8.00 Gbit/s, 20% down from 10.0 Gbit/s;");
+}
+
+static void a_path_that_fell_is_not_its_hosts(void)
+{
+    ASSERT_TEXT(compare(EVEN_THREE, report_of_links(3, FIGURES(0, 10, 5, 10, 0, 10, 10, 10, 0))),
+                "baseline.pair h[0,2] some paths have become slower since the baseline, but not "
+                "their hosts\nh0 to h2: 5.00 Gbit/s, 50% down from 10.0 Gbit/s;");
+}
+
+static void a_fall_of_all_hosts_blames_none(void)
+{
+    ASSERT_CONTAINS(compare(EVEN_THREE, report_of_links(3, FIGURES(0, 7, 7, 7, 0, 7, 7, 7, 0))),
+                    "baseline.network  the network has become slower since the baseline\n"
+                    "the usual rate: 7.00 Gbit/s, 30% down from 10.0 Gbit/s\n");
+}
+
+static void what_cannot_be_compared_is_unknown(void)
+{
+    ASSERT_TEXT(compare(report_of_links(2, FIGURES(0, 10, 10, 0)), EVEN_THREE),
+                "baseline.unmatched  the baseline has no readings of h2;");
+    ASSERT_TEXT(compare(report_of_bench(4, 1, FIGURES(1)), SWEEP(9, 9, 9, 9, 9)),
+                "baseline.unmatched  the baseline is of allreduce on 4 ranks with NCCL, but this "
+                "run is of allreduce on 2 ranks with NCCL;");
+}
+
+static void a_benchmark_falls_at_its_peak_or_over_several_sizes(void)
+{
+    ASSERT_TEXT(compare(SWEEP(2, 3, 5, 9, 16), SWEEP(2, 3, 5, 11, 20)),
+                "baseline.peak  the largest sizes reach 0.839 GB/s, 20% down from the baseline's "
+                "1.05 GB/s;");
+    ASSERT_TEXT(compare(SWEEP(2, 3, 5, 9, 16), SWEEP(4, 6, 10, 18, 16)),
+                "baseline.sizes  some sizes take longer than in the baseline\n"
+                "1M to 8M of float sum: 2.0 times as long;");
+}
+
+static void a_shorter_sweep_has_not_lost_its_peak(void)
+{
+    ASSERT_TEXT(compare(SWEEP(2, 3, 5, 9, 16), report_of_bench(2, 2, FIGURES(2, 3))), KEPT);
+}
+
+static const char *refusal(const char *text, BaselineKind kind)
+{
+    g_autoptr(GError) error = NULL;
+    json_decref(baseline_parse(text, "old.json", kind, &error));
+    return error ? test_keep(g_strdup(error->message)) : NULL;
+}
+
+#define LINKS(entry) "{\"schema\": 1, \"links\": [" entry "]}"
+#define LINK(rate) LINKS("{\"from\": \"a\", \"to\": \"b\", \"bits_per_second\": " rate "}")
+
+static void a_bad_file_is_refused_with_its_cause(void)
+{
+    ASSERT_TEXT(refusal(LINK("9400000000"), BASELINE_TCP), NULL);
+    ASSERT_CONTAINS(refusal(" \n", BASELINE_TCP), "old.json: the file is empty");
+    ASSERT_CONTAINS(refusal("{\n\"schema\": 1,\n}", BASELINE_TCP), "old.json:3: not a report");
+    ASSERT_CONTAINS(refusal("[1]", BASELINE_TCP), "lacks \"schema\": 1");
+    ASSERT_CONTAINS(refusal(LINKS(""), BASELINE_BENCH), "no measurements; `gpurun bench --json");
+    ASSERT_CONTAINS(refusal(LINKS("7"), BASELINE_TCP), "links[0] needs from, to and bits_per");
+    ASSERT_CONTAINS(refusal(LINK("\"fast\""), BASELINE_TCP), "links[0] needs");
+    ASSERT_CONTAINS(refusal(LINK("-1"), BASELINE_TCP), "links[0] has a negative");
+    ASSERT_CONTAINS(refusal(LINK("1"), BASELINE_NCCL_PAIRS),
+                    "is of `gpurun links`, but this is `gpurun links --nccl-pairs`");
+    ASSERT_CONTAINS(refusal("{\"schema\": 1, \"bench\": {\"sizes\": [{}]}}", BASELINE_BENCH),
+                    "bench.sizes[0] needs bytes and seconds");
+}
+
+TESTS(TEST(small_changes_and_gains_are_not_flagged), TEST(only_the_host_that_fell_is_blamed),
+      TEST(a_path_that_fell_is_not_its_hosts), TEST(a_fall_of_all_hosts_blames_none),
+      TEST(what_cannot_be_compared_is_unknown),
+      TEST(a_benchmark_falls_at_its_peak_or_over_several_sizes),
+      TEST(a_shorter_sweep_has_not_lost_its_peak), TEST(a_bad_file_is_refused_with_its_cause));

@@ -1,0 +1,94 @@
+#include "launcher/output/heatmap.h"
+#include "launcher/report/figures.h"
+#include "launcher/report/page.h"
+#include "tests/unit/harness.h"
+#include "tests/unit/reports.h"
+
+#include <string.h>
+
+static const double three[] = {0, 10, 10, 8, 0, 4, 0, 10, 0};
+
+/* These take the report. */
+static const char *map_of(json_t *report, bool coloured)
+{
+    g_autoptr(LinkTable) table = link_table_from_json(report, NULL);
+    json_decref(report);
+    return test_keep(heat_map(table, coloured));
+}
+
+static const char *page_of(json_t *report)
+{
+    const char *page = test_keep(page_from_report(report, "a test"));
+    json_decref(report);
+    return page;
+}
+
+static void figures_have_three_digits_and_a_unit(void)
+{
+    ASSERT_TEXT(figure_rate(9.414e9).text, "9.41 Gbit/s");
+    ASSERT_TEXT(figure_rate(999.7e6).text, "1.00 Gbit/s");
+    ASSERT_TEXT(figure_rate(1600e9).text, "1600 Gbit/s");
+}
+
+static void the_map_marks_what_is_slow_without_colour(void)
+{
+    ASSERT_TEXT(map_of(report_of_links(3, three), false),
+                "FROM \\ TO     h0     h1     h2     SEND   RECV   ROUND TRIP\n"
+                " 1 h0          \\   10.0   10.0     10.0   8.00*      100 us\n"
+                " 2 h1       8.00*     \\   4.00#    8.00*  10.0       100 us\n"
+                " 3 h2          0X  10.0      \\     10.0   10.0       100 us\n"
+                "in Gbit/s   * over 10% slower   # under half   X failed\n");
+    ASSERT_CONTAINS(map_of(report_of_links(3, three), true), "\033[30;43m  8.00*\033[0m");
+}
+
+static json_t *many_hosts_with_a_slow_last_pair(unsigned count)
+{
+    g_autofree double *rates = g_new(double, count *count);
+    for (unsigned i = 0; i < count * count; i++)
+        rates[i] = i == count * count - 2 ? 1 : 10;
+    return report_of_links(count, rates);
+}
+
+static void a_map_that_is_cut_keeps_the_slow_hosts(void)
+{
+    const char *map = map_of(many_hosts_with_a_slow_last_pair(70), false);
+    ASSERT_CONTAINS(map, "\n64 h69 ");
+    ASSERT_CONTAINS(map, "oo#\\");
+    ASSERT_CONTAINS(map, "the 64 hosts with the slowest links");
+    ASSERT_CONTAINS(page_of(many_hosts_with_a_slow_last_pair(130)), "h129 to h128: 1.00 Gbit/s");
+}
+
+static void the_page_shows_what_the_report_has(void)
+{
+    const char *page = page_of(report_of_links(3, three));
+    ASSERT_CONTAINS(page, "class='very-slow' title='h1 to h2: 4.00 Gbit/s, round trip 100 us'");
+    CU_ASSERT_PTR_NULL(strstr(page, "<svg"));
+    page = page_of(report_of_bench(2, 3, (double[]){2, 3, 4}));
+    ASSERT_CONTAINS(page, "<title>4M of float sum: 1.05 GB/s</title>");
+    CU_ASSERT_PTR_NULL(strstr(page, "<h2>Links"));
+}
+
+static void one_size_on_one_rank_can_be_drawn(void)
+{
+    const char *page = page_of(report_of_bench(1, 1, (double[]){1}));
+    ASSERT_CONTAINS(page, "Algorithm bandwidth");
+    CU_ASSERT(!strstr(page, "nan") && !strstr(page, "inf"));
+}
+
+static void text_stays_text_on_the_page(void)
+{
+    const char *text = "'><i>&";
+    const char *page = page_of(
+        json_pack("{s[{ss ss s[s] ss ss}] s[{ss}] s[{ss ss si}] s{ss} s{ss ss s[{si si ss}]}}",
+                  "findings", "check", text, "severity", text, "hosts", text, "message", text,
+                  "fix", text, "hosts", "name", text, "links", "from", text, "to", "b",
+                  "bits_per_second", 1, "links_summary", "network", text, "bench", "collective",
+                  text, "transport", text, "sizes", "bytes", 8, "seconds", 1, "type", text));
+    ASSERT_CONTAINS(page, "&gt;&lt;i&gt;&amp;");
+    ASSERT_CONTAINS(page, "<svg");
+    CU_ASSERT_PTR_NULL(strstr(page, "<i>"));
+}
+
+TESTS(TEST(figures_have_three_digits_and_a_unit), TEST(the_map_marks_what_is_slow_without_colour),
+      TEST(a_map_that_is_cut_keeps_the_slow_hosts), TEST(the_page_shows_what_the_report_has),
+      TEST(one_size_on_one_rank_can_be_drawn), TEST(text_stays_text_on_the_page));
