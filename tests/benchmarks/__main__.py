@@ -4,9 +4,9 @@ import argparse
 
 from cluster import missing_requirement
 
-from . import footprint, startup
+from . import footprint, links, startup
 
-BENCHMARKS = {"startup": startup, "footprint": footprint}
+BENCHMARKS = {"startup": startup, "footprint": footprint, "links": links}
 
 
 def print_table(host_counts, columns):
