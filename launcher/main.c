@@ -46,6 +46,8 @@ static int obey(const Settings *settings)
         return command_jobs(settings);
     case SUBCOMMAND_CHECK:
         return command_check(settings);
+    case SUBCOMMAND_LINKS:
+        return command_links(settings);
     default:
         return command_run(settings);
     }

@@ -116,7 +116,7 @@ static void survey_member(void *data)
 {
     Member *member = data;
     Survey survey = {&member->connection, &member->cluster->forwarding, member->index == 0,
-                     &member->stage, member->findings};
+                     member->findings};
     if (reach(member))
         facts_gather(&survey);
     if (survey.facts) {

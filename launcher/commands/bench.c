@@ -103,9 +103,8 @@ static Outcome measure(Bench *self, GError **error)
     Visit *visit = &self->visit;
     if (!visit->plan || self->settings.dry_run)
         return attempt_launch(visit, 1, NULL, error);
-    bool json_has_stdout = g_strcmp0(self->settings.json_path, "-") == 0;
     Reading *reading =
-        reading_new(visit->cluster, visit->plan, json_has_stdout ? sink_stderr() : sink_stdout());
+        reading_new(visit->cluster, visit->plan, records_sink_for_words(&self->settings));
     Outcome outcome = attempt_launch(visit, 1, reading_listener(reading), error);
     g_autoptr(GPtrArray) own = findings_new();
     reading_finish(reading, own, visit->measured);

@@ -23,7 +23,7 @@ static void ask(void *data)
     Reply *reply = data;
     Member *member = reply->member;
     reply->report = horovod_describe_build(&(Survey){.connection = &member->connection,
-                                                     .stage = &member->stage,
+
                                                      .findings = member->findings,
                                                      .facts = member->facts});
     member->stage = NULL;
@@ -52,7 +52,7 @@ static void print_reports(const Visit *visit, const GPtrArray *replies)
         if (reply->report)
             host_groups_add(groups, reply->report, reply->member->name);
     }
-    Sink *sink = visit_sink(visit);
+    Sink *sink = records_sink_for_words(visit->settings);
     for (unsigned i = 0; i < groups->len; i++) {
         const HostGroup *group = groups->pdata[i];
         g_autofree char *hosts = hostset_fold(group->hosts);

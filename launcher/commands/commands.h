@@ -16,3 +16,4 @@ int command_check_build(const Settings *settings);
 /* ps and stop. */
 int command_jobs(const Settings *settings);
 int command_hosts(const Settings *settings);
+int command_links(const Settings *settings);

@@ -60,7 +60,7 @@ static void report(Visit *visit, const HostGroups *groups)
     }
     g_autofree char *table = table_align(rows->str);
     if (visit->settings->subcommand == SUBCOMMAND_PS)
-        console_print(visit_sink(visit), "%s", table);
+        console_print(records_sink_for_words(visit->settings), "%s", table);
 }
 
 static void report_no_such_job(Visit *visit)

@@ -1,4 +1,4 @@
-needs = [bench_dep, checks_dep, network_dep]
+needs = [bench_dep, checks_dep, fabric_dep, network_dep]
 
 commands_dep = declare_dependency(
   link_with: static_library('commands',
@@ -9,6 +9,8 @@ commands_dep = declare_dependency(
     'hosts.c',
     'interruption.c',
     'jobs.c',
+    'links.c',
+    'records.c',
     'run.c',
     'triage.c',
     'visit.c',

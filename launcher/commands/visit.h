@@ -1,13 +1,13 @@
 /* What the subcommands that go to the hosts all do first and last. */
 #pragma once
 
-#include "launcher/output/sink.h"
+#include "launcher/commands/records.h"
 #include "launcher/plan/plan.h"
 #include "launcher/report/json.h"
 
 typedef struct {
     const Settings *settings;
-    int json_file;     /* -1 unless --json names a file */
+    Records records;
     Settings narrowed; /* a shallow copy for the cluster, less the hosts that were left out */
     Cluster *cluster;
     Plan *plan;          /* NULL after an error */
@@ -28,9 +28,7 @@ bool visit_arrive(Visit *visit, GError **error);
 /* Ends everything on the hosts. The visit may then arrive again. */
 void visit_leave(Visit *visit, bool in_a_hurry);
 
-/* Where a report for people goes: stdout, unless a file has been sent there. */
-Sink *visit_sink(const Visit *visit);
 void visit_show_findings(Visit *visit, Sink *sink);
 
-/* Writes the JSON report, shows the error if there is one, and returns the exit status. */
+/* Writes the reports, shows the error if there is one, and returns the exit status. */
 int visit_end(Visit *visit, int status, const GError *error);

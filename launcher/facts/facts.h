@@ -36,7 +36,6 @@ typedef struct {
     const Connection *connection;
     const Forwarding *forwarding;
     bool is_first;
-    const char **stage; /* kept up to date with what is being waited for */
     GPtrArray *findings;
     Facts *facts;
 } Survey;

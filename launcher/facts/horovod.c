@@ -89,7 +89,7 @@ static bool ask(Survey *survey, const char *python, Build *build)
         g_autoptr(Stream) process = remote_collect(
             survey->connection->job_node, &(Spawn){WORDS(python, "-c", question, frameworks[i]),
                                                    facts->environment, facts->workdir});
-        *survey->stage = "importing Horovod";
+        *survey->connection->stage = "importing Horovod";
         if (!stream_wait_end(process,
                              deadline_after(survey->connection->settings->start_timeout))) {
             g_autofree char *trouble = stream_trouble(process);

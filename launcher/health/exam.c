@@ -38,7 +38,7 @@ static bool await(Exam *exam, Look look, gint64 since)
     if (!kind->may_be_slow)
         return connection_wait(exam->survey.connection, exam->streams[look], kind->stage, deadline,
                                exam->survey.findings);
-    *exam->survey.stage = kind->stage;
+    *exam->survey.connection->stage = kind->stage;
     stream_wait_end(exam->streams[look], deadline);
     return true;
 }

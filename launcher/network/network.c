@@ -216,6 +216,15 @@ static void look_closer(Cluster *cluster, Search *search, unsigned chosen, GPtrA
         try_all_pairs(search, candidate, findings);
 }
 
+static bool are_all_skipped(const Settings *settings, const GPtrArray *findings, unsigned first)
+{
+    for (unsigned i = first; i < findings->len; i++) {
+        if (!settings_skip_check(settings, ((const Finding *)findings->pdata[i])->check))
+            return false;
+    }
+    return true;
+}
+
 static void search_among(Cluster *cluster, Search *search, GPtrArray *findings)
 {
     unsigned chosen = 0;
@@ -224,8 +233,11 @@ static void search_among(Cluster *cluster, Search *search, GPtrArray *findings)
             look_closer(cluster, search, chosen, findings);
         } else {
             chosen = find_closest(search);
+            unsigned before = findings->len;
             explain_failure(search, search->trials->pdata[chosen],
                             search->candidates->pdata[chosen], findings);
+            if (!are_all_skipped(cluster->settings, findings, before))
+                return;
         }
         trial_leave_lifelines(search->trials->pdata[chosen]);
     } else if (cluster->members->len > 1) {

@@ -4,6 +4,6 @@
 #include "launcher/cluster/cluster.h"
 
 /* Sets cluster->subnets, and the address and interfaces of each member that has facts. If no
- * network works, an error is added to the findings, and the one that came closest is set, if any.
+ * network works, an error is added to the findings, and they are set only if that check is skipped.
  */
 void network_choose(Cluster *cluster, GPtrArray *findings);

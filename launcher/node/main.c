@@ -4,6 +4,7 @@
 #include "jobs.h"
 #include "look.h"
 #include "roles.h"
+#include "traffic.h"
 #include "wire.h"
 
 #include <stdio.h>
@@ -26,6 +27,8 @@ static const struct {
     {"inspect", applet_inspect},
     {"look", applet_look},
     {"connections", applet_connections},
+    {"receive", applet_receive},
+    {"send", applet_send},
 };
 
 int main(int argc, char **argv)

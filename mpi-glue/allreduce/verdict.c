@@ -15,6 +15,8 @@
 /* A size can fill the links if it is this large, or keeps them busy for this long. */
 #define FILLING_BYTES 0x1p28
 #define FILLING_SECONDS 0.01
+/* The gate goes by the sizes from this share of the last one. */
+#define GATED_SHARE 0.125
 
 static const char look_for_the_cause[] =
     "`gpurun links` finds a slow host or link, and NCCL_DEBUG=INFO shows NCCL's choices";
@@ -24,7 +26,6 @@ struct verdict {
     const struct sweep *sweep;
     const struct transport *transport;
     const struct row *peak;
-    double busbw;
     struct record record;
 };
 
@@ -35,9 +36,8 @@ static double busbw_of(const struct row *row)
 
 /* Smaller sizes show latency, or fit into a burst that a shaped link lets through. NULL if there
  * are only those. */
-static const struct row *best_that_fills_the_links(const struct verdict *self)
+static const struct row *best_from(const struct verdict *self, double least)
 {
-    double least = fmin(FILLING_BYTES, self->transport->limit * FILLING_SECONDS);
     const struct row *best = NULL, *rows = self->sweep->rows;
     for (const struct row *row = rows; row < rows + self->sweep->count; row++)
         if ((double)operation_bytes(&row->operation) >= least &&
@@ -71,7 +71,7 @@ static const char *compare_with_links(const struct verdict *self)
         return "";
     }
     describe_links(self);
-    const struct row *best = best_that_fills_the_links(self);
+    const struct row *best = best_from(self, fmin(FILLING_BYTES, limit * FILLING_SECONDS));
     if (!best) {
         table_note(world,
                    "Verdict: none, because these sizes are too small to fill the links; raise -e");
@@ -142,7 +142,10 @@ static bool passes_gate(struct verdict *self)
 {
     const struct transport *transport = self->transport;
     double gate = self->trial->options->min_busbw;
-    bool passes = self->busbw >= gate;
+    const struct row *last = &self->sweep->rows[self->sweep->count - 1];
+    double busbw =
+        busbw_of(best_from(self, (double)operation_bytes(&last->operation) * GATED_SHARE));
+    bool passes = busbw >= gate;
     table_note(self->trial->world, "Gate: %s, --min-busbw %g", passes ? "passed" : "FAILED",
                gate / 1e9);
     record_number(&self->record, "min_busbw_bytes_per_second", gate);
@@ -154,8 +157,8 @@ static bool passes_gate(struct verdict *self)
                 self->peak->operation.ranks == 1 ? "one rank moves no data: use two or more"
                 : links_forbid ? "check the links' speed with ethtool or ibstat, or lower the gate"
                                : look_for_the_cause,
-                "the peak busbw of %s is below --min-busbw %g%s%s", units_rate(self->busbw).text,
-                gate / 1e9, links_forbid ? "; the links allow only " : "",
+                "large sizes reach a busbw of %s, which is below --min-busbw %g%s%s",
+                units_rate(busbw).text, gate / 1e9, links_forbid ? "; the links allow only " : "",
                 links_forbid ? units_rate(transport->limit).text : "");
     announce(self->trial->world, &problem, links_forbid ? transport->slowest : NULL);
     return false;
@@ -166,9 +169,9 @@ bool verdict_give(const struct trial *trial, const struct sweep *sweep,
 {
     const struct row *peak = &sweep->rows[sweep->peak];
     const struct world *world = trial->world;
-    struct verdict self = {trial, sweep, transport, peak, busbw_of(peak)};
+    struct verdict self = {trial, sweep, transport, peak};
     table_note(world, "Peak: busbw %s at %s, with %d rank%s on %d host%s",
-               units_rate(self.busbw).text,
+               units_rate(busbw_of(peak)).text,
                units_size((double)operation_bytes(&peak->operation)).text, peak->operation.ranks,
                peak->operation.ranks == 1 ? "" : "s", world->host_count,
                world->host_count == 1 ? "" : "s");

@@ -4,9 +4,9 @@ import argparse
 
 from cluster import missing_requirement
 
-from . import check, footprint, startup
+from . import check, footprint, links, startup
 
-BENCHMARKS = {"check": check, "startup": startup, "footprint": footprint}
+BENCHMARKS = {"startup": startup, "check": check, "links": links, "footprint": footprint}
 
 
 def print_table(host_counts, columns):
