@@ -25,6 +25,8 @@ static bool is_named(const char *word, const char *names)
     return word_matches(slash ? slash + 1 : word, names);
 }
 
+#define PYTHON_SWITCHES "[bBdEiIOPqRsSuvx]"
+
 typedef enum {
     RUNS_FILE,
     RUNS_MODULE,
@@ -39,23 +41,57 @@ static unsigned find_python_input(char **command, unsigned python, PythonInput *
         const char *word = command[i];
         if (word[0] != '-' || *input != RUNS_FILE)
             return i;
-        if (g_regex_match_simple("^-[a-zA-Z]*[EIsS]", word, G_REGEX_RAW, 0) && word[1] != 'W')
-            return 0; /* It would pass over some of the package folders. */
         if (word_matches(word, "-W -X") && command[i + 1])
             i++;
-        else if (g_regex_match_simple("^-[bBOuqv]*[mc]$", word, G_REGEX_RAW, 0))
+        else if (g_regex_match_simple("^-" PYTHON_SWITCHES "*[mc]$", word, G_REGEX_RAW, 0))
             *input = g_str_has_suffix(word, "m") ? RUNS_MODULE : RUNS_CODE;
+        else if (!g_regex_match_simple("^-(" PYTHON_SWITCHES "+$|[WX].)", word, G_REGEX_RAW, 0))
+            return 0;
     }
     return 0;
 }
 
-const char *program_script(char **command)
+static bool skips_package_folders(char **options, unsigned count)
 {
-    if (!*command || !g_regex_match_simple("(^|/)python[0-9.]*$", *command, G_REGEX_RAW, 0))
+    for (unsigned i = 0; i < count; i++) {
+        if (g_regex_match_simple("^-" PYTHON_SWITCHES "*[EIsS]", options[i], G_REGEX_RAW, 0))
+            return true;
+    }
+    return false;
+}
+
+static char *file_of_module(const char *module)
+{
+    g_autofree char *path = g_strdelimit(g_strdup(module), ".", '/');
+    return g_strconcat(path, ".py", NULL);
+}
+
+static bool is_interpreter(const char *word)
+{
+    return g_regex_match_simple("(^|/)(python[0-9.]*|bash|sh)$", word, G_REGEX_RAW, 0);
+}
+
+char *program_script(char **command, bool *must_exist)
+{
+    unsigned i = 0;
+    while (command[i] && is_named(command[0], wrappers) && !is_interpreter(command[i]) &&
+           !word_matches(command[i], changes_the_search))
+        i++;
+    if (!command[i] || !is_interpreter(command[i]))
         return NULL;
-    while (*++command && g_regex_match_simple("^-[bBEIOqsSuv]+$", *command, G_REGEX_RAW, 0))
-        continue;
-    return *command && **command != '-' && g_str_has_suffix(*command, ".py") ? *command : NULL;
+    /* A module may come from anywhere, and a wrapper may be wrapping some other program. */
+    *must_exist = i == 0;
+    if (is_named(command[i], "bash sh"))
+        return command[i + 1] && word_matches(command[i + 1], "*.sh") ? g_strdup(command[i + 1])
+                                                                      : NULL;
+    PythonInput input;
+    unsigned last = find_python_input(command, i, &input);
+    *must_exist = *must_exist && input == RUNS_FILE;
+    if (last && input == RUNS_MODULE)
+        return file_of_module(command[last]);
+    return last && input == RUNS_FILE && g_str_has_suffix(command[last], ".py")
+               ? g_strdup(command[last])
+               : NULL;
 }
 
 char **program_words_to_inspect(char **command)
@@ -70,10 +106,8 @@ char **program_words_to_inspect(char **command)
                 argv_add(words, "", NULL);
             if (last && input == RUNS_FILE)
                 argv_add(words, command[last], NULL);
-            if (last && input == RUNS_MODULE) {
-                g_autofree char *path = g_strdelimit(g_strdup(command[last]), ".", '/');
-                argv_add_printf(words, "%s.py", path);
-            }
+            if (last && input == RUNS_MODULE)
+                g_ptr_array_add(words, file_of_module(command[last]));
             break;
         }
         if (!is_named(command[0], wrappers))
@@ -122,7 +156,7 @@ static char *python_source(char **command, char **lines, unsigned index)
         return program_inspected(lines, index, "source");
     PythonInput input;
     unsigned script = find_python_input(command, index, &input);
-    if (!script)
+    if (!script || skips_package_folders(command + index, script - index))
         return NULL;
     return input == RUNS_CODE ? g_strdup(command[script])
                               : program_inspected(lines, script, "source");

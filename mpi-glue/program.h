@@ -16,8 +16,9 @@ typedef struct {
     bool has_gloo;
 } Program;
 
-/* The script in `python train.py`; NULL unless the command is sure to need that file. */
-const char *program_script(char **command);
+/* The file that `python train.py`, `python -m train` or `bash train.sh` runs, also behind a wrapper
+ * such as env; else NULL. `must_exist` is set if the command is sure to need that file. */
+char *program_script(char **command, bool *must_exist);
 
 /* The arguments for `gpurun-node inspect`. */
 char **program_words_to_inspect(char **command);

@@ -73,7 +73,8 @@ static const Check checks[] = {
      .all = judge_sources, .looks = LOOKS(LOOK_SOURCES)},
 
     {"image.differs", ALWAYS, "--image names different images", .all = judge_image_copies},
-    {"image.cuda", ALWAYS, "the image needs a newer driver", judge_image_cuda, .looks = GPUS},
+    /* It asks for no look of its own, so that skipping gpu.* keeps nvidia-smi from running. */
+    {"image.cuda", ALWAYS, "the image needs a newer driver", judge_image_cuda},
 
     {"host.shm", ALWAYS, "/dev/shm is small", judge_shm, .looks = DISKS},
     {"host.disk", ALWAYS, "the disk of the job's folder or /tmp is full",
@@ -86,7 +87,8 @@ static const Check checks[] = {
      judge_leftovers, .looks = LOOKS(LOOK_PROCESSES)},
 
     {"gpu.driver", ALWAYS, "the driver is missing, broken or nouveau", judge_driver, .looks = GPUS},
-    {"gpu.count", ALWAYS, "there are fewer GPUs than slots", judge_gpu_count, .looks = GPUS},
+    {"gpu.count", ALWAYS, "there are fewer GPUs than slots",
+     judge_gpu_count, judge_missing_gpus, GPUS},
     {"gpu.shared", ALWAYS, "ranks share a GPU", .all = judge_shared_gpus},
     {"gpu.busy", ALWAYS, "a GPU is in use", judge_busy_gpus, .looks = GPU_USERS},
     {"gpu.memory", ALWAYS, "a GPU has less free than --min-free-vram",
@@ -120,9 +122,12 @@ static const Check checks[] = {
 static bool validate_pattern(const char *pattern, GError **error)
 {
     Suggestion suggestion = {pattern};
+    g_autofree char *group = g_strconcat(pattern, ".*", NULL);
     for (const Check *check = checks; check < END; check++) {
         if (g_pattern_match_simple(pattern, check->id))
             return true;
+        if (g_pattern_match_simple(group, check->id))
+            return input_error_about(error, pattern, "is not a check; did you mean '%s'?", group);
         suggestion_offer(&suggestion, check->id);
     }
     if (suggestion.best)

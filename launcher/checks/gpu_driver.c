@@ -182,8 +182,12 @@ void judge_allreduce(const Inquiry *inquiry, const Member *member)
     if (gpus->len == 0 || allreduce_passed(member) || has_gpu_error(inquiry, member))
         return;
     if (!answer->output) {
-        finding_explain(blame(inquiry, SEVERITY_UNKNOWN, member, "did not try an allreduce"),
-                        "A GPU is in use, or gpurun-nccl could not be copied there.");
+        bool is_busy = false;
+        for (unsigned i = 0; i < gpus->len; i++)
+            is_busy |= gpu_is_busy(gpus->pdata[i]);
+        blame(inquiry, SEVERITY_UNKNOWN, member, "did not try an allreduce, %s",
+              is_busy ? "lest it disturb what uses its GPUs"
+                      : "as gpurun-nccl could not be put there");
         return;
     }
     bool cannot_run =

@@ -39,10 +39,42 @@ void judge_gpu_count(const Inquiry *inquiry, const Member *member)
     if (gpus->len < member->health->gpus->len)
         finding_explain(finding, "--gpus or CUDA_VISIBLE_DEVICES leaves that many of its %u.",
                         member->health->gpus->len);
-    finding_advise(finding,
-                   "give it no more slots than that (" FINDING_HOST ":%u), or share GPUs with "
-                   "--ranks-per-gpu;\nfor a job on CPUs, add -x CUDA_VISIBLE_DEVICES=",
-                   room);
+    if (gpus->len == 0)
+        finding_advise(finding, "%s",
+                       has_gpus(member)
+                           ? "choose among the numbers that `nvidia-smi -L` shows on " FINDING_HOST
+                           : "install a GPU and its driver in " FINDING_HOST
+                             ", or leave it out with --exclude");
+    else
+        finding_advise(finding,
+                       "give it no more slots than that (" FINDING_HOST ":%u), or share GPUs with "
+                       "--ranks-per-gpu;\nfor a job on CPUs, add -x CUDA_VISIBLE_DEVICES=",
+                       room);
+}
+
+static char *unstated_count_of(const Member *member, const void *context)
+{
+    (void)context;
+    return has_gpus(member) && !member->connection.host->slots
+               ? g_strdup_printf("%u", member->health->gpus->len)
+               : NULL;
+}
+
+/* Its slots would shrink to fit. Half as many is more likely another kind of server. */
+void judge_missing_gpus(const Inquiry *inquiry)
+{
+    g_autoptr(GPtrArray) oddities =
+        inquiry_compare(inquiry, unstated_count_of, NULL, TIE_TO_GREATEST);
+    for (unsigned i = 0; i < oddities->len; i++) {
+        const Oddity *odd = oddities->pdata[i];
+        if (oddity_is_lower(odd) && 2 * leading_number(odd->own) > leading_number(odd->usual) &&
+            !has_gpu_error(inquiry, odd->member))
+            finding_advise(blame(inquiry, SEVERITY_WARNING, odd->member, "has %s GPUs, where %s %s",
+                                 odd->own, odd->others_have, odd->usual),
+                           "if one is gone, `dmesg | grep NVRM` on " FINDING_HOST
+                           " shows why; else give its slots: " FINDING_HOST ":%s",
+                           odd->own);
+    }
 }
 
 void judge_shared_gpus(const Inquiry *inquiry)
@@ -103,6 +135,12 @@ void judge_free_vram(const Inquiry *inquiry, const Member *member)
     if (!wanted || !wants_gpus(member) || has_gpu_error(inquiry, member))
         return;
     g_autoptr(GPtrArray) gpus = used_gpus(inquiry, member);
+    if (gpus->len == 0 && !has_chosen_mig(member) &&
+        count_pci_devices(member, PCI_DISPLAY, "nvidia") == 0) {
+        finding_advise(blame(inquiry, SEVERITY_ERROR, member, "has no GPU for --min-free-vram"),
+                       "leave out that option, or the host");
+        return;
+    }
     bool is_known = gpus->len > 0;
     for (unsigned i = gpus->len; i-- > 0;) {
         double available = gpu_number(gpus->pdata[i], GPU_FREE_MIB);
@@ -111,7 +149,12 @@ void judge_free_vram(const Inquiry *inquiry, const Member *member)
             g_ptr_array_remove_index(gpus, i);
     }
     g_autofree char *names = name_gpus(gpus), *size = format_bytes(wanted * MIB);
-    if (gpus->len > 0)
+    double total = gpus->len > 0 ? gpu_number(gpus->pdata[0], GPU_TOTAL_MIB) : -1;
+    if (total > 0 && total < wanted)
+        finding_advise(
+            blame(inquiry, SEVERITY_ERROR, member, "has less than %s in all on %s", size, names),
+            "lower --min-free-vram below %.0fM, or choose hosts with larger GPUs", total);
+    else if (gpus->len > 0)
         blame_use(
             blame(inquiry, SEVERITY_ERROR, member, "has less than %s free on %s", size, names),
             gpus);

@@ -48,9 +48,27 @@ void judge_workdir(const Inquiry *inquiry, const Member *member)
                        "copy or mount the folder there, or name another with --workdir");
 }
 
+static void blame_interpreter(const Inquiry *inquiry, const Member *member)
+{
+    const char *interpreter = member->facts->lacked_interpreter;
+    g_autofree char *script = text_quote(member->facts->command[0]),
+                    *wanted = text_quote(interpreter);
+    if (g_str_has_suffix(interpreter, "\r"))
+        finding_advise(
+            blame(inquiry, SEVERITY_ERROR, member, "has Windows line ends in %s", script),
+            "save it with Unix line ends, as dos2unix does");
+    else
+        finding_advise(blame(inquiry, SEVERITY_ERROR, member,
+                             "has no %s%s, which the #! line of %s names", wanted,
+                             member_place(member), script),
+                       "install it, or correct that line");
+}
+
 void judge_program(const Inquiry *inquiry, const Member *member)
 {
     const char *program = member->facts->command[0];
+    if (member->facts->lacked_interpreter)
+        blame_interpreter(inquiry, member);
     if (!program || member->facts->has_program)
         return;
     bool is_path = strchr(program, '/');
@@ -65,6 +83,8 @@ void judge_program(const Inquiry *inquiry, const Member *member)
                         member->facts->workdir);
     if (slip)
         finding_advise(finding, "%s", slip);
+    else if (member->connection.image && !is_path)
+        finding_advise(finding, "use an image that has it, or give its path in the image");
     else if (is_path)
         finding_advise(finding, "put it at that path on " FINDING_HOST ", and `chmod +x` it");
     else
@@ -91,22 +111,38 @@ static char *script_digest_of(const Member *member, const void *context)
     return g_strdup(member->facts->script_digest);
 }
 
+static void blame_script(const Inquiry *inquiry, const Member *member, const Member *exemplar,
+                         const char *others_have)
+{
+    const Facts *facts = member->facts;
+    g_autofree char *quoted = text_quote(facts->script);
+    Finding *finding =
+        blame(inquiry, SEVERITY_ERROR, member, "has another %s than %s", quoted, others_have);
+    if (facts->script_time != exemplar->facts->script_time)
+        finding_explain(finding, "The copy on " FINDING_HOST " is %s than that on %s.",
+                        facts->script_time > exemplar->facts->script_time ? "newer" : "older",
+                        exemplar->name);
+    finding_advise(finding, "copy the right one to every host; if they are meant to differ, "
+                            "add --skip-check job.script-differs");
+}
+
+/* People edit where they launch, so that copy outweighs the most. */
 void judge_script_copies(const Inquiry *inquiry)
 {
+    const Member *like_ours = NULL;
+    for (unsigned i = 0; !like_ours && i < inquiry->members->len; i++) {
+        const Member *member = inquiry->members->pdata[i];
+        like_ours = member->facts->has_our_script ? member : NULL;
+    }
+    for (unsigned i = 0; like_ours && i < inquiry->members->len; i++) {
+        const Member *member = inquiry->members->pdata[i];
+        if (member->facts->script_digest && !member->facts->has_our_script)
+            blame_script(inquiry, member, like_ours, "the launching machine has");
+    }
     g_autoptr(GPtrArray) oddities = inquiry_compare(inquiry, script_digest_of, NULL, TIE_TO_FIRST);
-    for (unsigned i = 0; i < oddities->len; i++) {
+    for (unsigned i = 0; !like_ours && i < oddities->len; i++) {
         const Oddity *odd = oddities->pdata[i];
-        const Facts *facts = odd->member->facts;
-        g_autofree char *quoted = text_quote(facts->script);
-        Finding *finding = blame(inquiry, SEVERITY_ERROR, odd->member, "has another %s than %s",
-                                 quoted, odd->others_have);
-        if (facts->script_time != odd->exemplar->facts->script_time)
-            finding_explain(finding, "The copy on " FINDING_HOST " is %s than that on %s.",
-                            facts->script_time > odd->exemplar->facts->script_time ? "newer"
-                                                                                   : "older",
-                            odd->exemplar->name);
-        finding_advise(finding, "copy the right one to every host; if they are meant to differ, "
-                                "add --skip-check job.script-differs");
+        blame_script(inquiry, odd->member, odd->exemplar, odd->others_have);
     }
 }
 
@@ -194,10 +230,13 @@ void judge_required_paths(const Inquiry *inquiry, const Member *member)
     for (unsigned i = 0; i < paths->len; i++) {
         const char *path = paths->pdata[i];
         double failure = leading_number(readings_text(member->health->inside, "exists=%s", path));
-        if (failure == 0)
+        if (failure == 0 || (lacks_with_folder(member, path) && inquiry->settings->workdir))
             continue;
         Finding *finding = blame(inquiry, SEVERITY_ERROR, member, "cannot read %s%s (%s)", path,
                                  member_place(member), g_strerror((int)MIN(failure, G_MAXUINT8)));
-        finding_advise(finding, "copy or mount it at that path on " FINDING_HOST);
+        finding_advise(finding, "%s",
+                       member->connection.image ? "have it on " FINDING_HOST
+                                                  ", and mount it with --volume"
+                                                : "copy or mount it at that path on " FINDING_HOST);
     }
 }

@@ -34,6 +34,6 @@ FleetJudge judge_systems;
 HostJudge judge_driver, judge_cuda, judge_allreduce;
 FleetJudge judge_driver_versions, judge_models;
 HostJudge judge_gpu_count, judge_busy_gpus, judge_free_vram, judge_mig;
-FleetJudge judge_shared_gpus;
+FleetJudge judge_missing_gpus, judge_shared_gpus;
 HostJudge judge_ecc, judge_remaps, judge_xids, judge_throttling;
 HostJudge judge_pcie, judge_nvlinks, judge_fabric;

@@ -144,14 +144,18 @@ void judge_nccl_interface(const Inquiry *inquiry, const Member *member)
     const char *filter = member_variable(member, "NCCL_SOCKET_IFNAME");
     if (!filter || strlen(filter) < 2)
         return;
+    bool spans_machines =
+        inquiry->members->len > 1 && member->interface && !member->interface->is_loopback;
     const GArray *interfaces = member->facts->interfaces;
     for (unsigned i = 0; i < interfaces->len; i++) {
         const Interface *interface = &g_array_index(interfaces, Interface, i);
-        if (interface->is_up && nccl_filter_passes(filter, interface->name, 0))
+        if (interface->is_up && (!interface->is_loopback || !spans_machines) &&
+            nccl_filter_passes(filter, interface->name, 0))
             return;
     }
-    Finding *finding = blame(inquiry, SEVERITY_ERROR, member,
-                             "has no interface that is up and matches NCCL_SOCKET_IFNAME");
+    Finding *finding =
+        blame(inquiry, SEVERITY_ERROR, member, "has no interface that matches NCCL_SOCKET_IFNAME%s",
+              spans_machines ? " and leads to other hosts" : " and is up");
     if (member->interfaces)
         finding_explain(finding, FINDING_HOST " is on the job's network through %s.",
                         member->interfaces);

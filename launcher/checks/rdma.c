@@ -217,6 +217,17 @@ static bool has_verbs_library(const Member *member)
     return false;
 }
 
+static bool hides_every_port(const Member *member)
+{
+    g_autoptr(GArray) down = ports_of(member, false);
+    g_autoptr(GPtrArray) keys = readings_keys(member->health->inside, CLASS "*/ports/*/state");
+    for (unsigned i = 0; uses_rdma(member) && down->len == 0 && i < keys->len; i++) {
+        if (leading_number(g_tree_lookup(member->health->inside, keys->pdata[i])) == STATE_ACTIVE)
+            return true;
+    }
+    return false;
+}
+
 void judge_rdma_access(const Inquiry *inquiry, const Member *member)
 {
     bool in_container = member->connection.venue == VENUE_CONTAINER;
@@ -230,6 +241,11 @@ void judge_rdma_access(const Inquiry *inquiry, const Member *member)
                        in_container ? "start the container with --device /dev/infiniband"
                                     : "on " FINDING_HOST ": `sudo modprobe ib_uverbs`, and let "
                                       "this user write to /dev/infiniband/uverbs*");
+    } else if (count_active(member) == 0 && hides_every_port(member)) {
+        finding = blame(inquiry, SEVERITY_WARNING, member,
+                        "has active RDMA ports, but none that NCCL_IB_HCA matches");
+        finding_advise(finding,
+                       "unset it, or name devices of /sys/class/infiniband on " FINDING_HOST);
     } else if (in_container && count_active(member) > 0 && !has_verbs_library(member)) {
         finding = blame(inquiry, SEVERITY_WARNING, member,
                         "has RDMA, but no libibverbs in the container");

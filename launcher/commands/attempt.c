@@ -15,6 +15,16 @@ static void show_command(Visit *visit, GError **error)
         console_print(sink_stdout(), "%s\n", command);
 }
 
+static bool was_stopped(const Cluster *cluster)
+{
+    for (unsigned i = 0; i < cluster->members->len; i++) {
+        const Node *node = cluster_member(cluster, i)->connection.host_node;
+        if (node && node->was_dismissed)
+            return true;
+    }
+    return false;
+}
+
 Outcome attempt_launch(Visit *visit, unsigned attempt, const Listener *listener, GError **error)
 {
     Outcome outcome = {visit->plan ? 0 : STATUS_STOPPED_BY_GPURUN};
@@ -27,6 +37,12 @@ Outcome attempt_launch(Visit *visit, unsigned attempt, const Listener *listener,
         else
             launch_job(visit->cluster, visit->plan, attempt, listener, visit->findings, &outcome,
                        error);
+        if (was_stopped(visit->cluster)) {
+            g_ptr_array_set_size(visit->findings, 0);
+            findings_add(visit->findings, SEVERITY_ERROR, "job.stopped", NULL,
+                         "the job was ended by gpurun stop");
+            outcome = (Outcome){STATUS_STOPPED_BY_GPURUN, .was_interrupted = true};
+        }
     }
     return outcome;
 }

@@ -85,7 +85,8 @@ static void report(Visit *visit, const char *table)
     visit_show_findings(visit, sink);
     g_autofree char *plan = visit->plan ? plan_describe(visit->plan) : NULL;
     console_print(sink, "%s%s%s\n", has_findings ? "\n" : "",
-                  plan ? "ready for " : "not ready: a job would not start", plan ? plan : "");
+                  plan ? "ready for " : "not ready: a job on all of these hosts would not start",
+                  plan ? plan : "");
 }
 
 int command_check(const Settings *settings)

@@ -37,9 +37,11 @@ static json_t *pack_job(char **fields, const GPtrArray *hosts)
     json_t *names = json_array();
     for (unsigned i = 0; i < hosts->len; i++)
         json_array_append_new(names, json_string(hosts->pdata[i]));
-    return json_pack("{ss ss ss ss so}", "id", fields[RECORD_ID], "started", fields[RECORD_STARTED],
-                     "launcher", fields[RECORD_LAUNCHER], "command", fields[RECORD_COMMAND],
-                     "hosts", names);
+    bool runs = !g_str_equal(fields[RECORD_STARTED], RECORD_UNKNOWN);
+    return json_pack("{ss ss? ss? ss? so}", "id", fields[RECORD_ID], "started",
+                     runs ? fields[RECORD_STARTED] : NULL, "launcher",
+                     runs ? fields[RECORD_LAUNCHER] : NULL, "command",
+                     runs ? fields[RECORD_COMMAND] : NULL, "hosts", names);
 }
 
 static void report(Visit *visit, const HostGroups *groups)

@@ -4,6 +4,7 @@
 #include "hostfile/text.h"
 #include "launcher/output/console.h"
 #include "launcher/settings/file.h"
+#include "mpi-glue/argv.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -46,6 +47,8 @@ static bool is_stdout(const char *path)
 
 static bool holds_something_else(const char *path)
 {
+    if (word_matches(path, "*.py *.sh"))
+        return true;
     if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
         return g_file_test(path, G_FILE_TEST_EXISTS);
     g_autofree char *text = file_read(path, FILE_MAX_HOSTS_KIB, NULL);

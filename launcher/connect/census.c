@@ -24,7 +24,8 @@ static char *describe_command(const Settings *settings)
 {
     if (settings->subcommand != SUBCOMMAND_RUN || !settings->command[0])
         return g_strconcat("gpurun ", settings_subcommand_name(settings->subcommand), NULL);
-    return g_strjoin(" ", settings->command[0], program_script(settings->command), NULL);
+    g_autofree char *script = program_script(settings->command, &(bool){false});
+    return g_strjoin(" ", settings->command[0], script, NULL);
 }
 
 void census_enrol(Connection *connection)
@@ -109,7 +110,8 @@ static void count_containers(const Census *census, const char *engine)
             (!g_str_equal(id, census->id_to_end) || !remove_container(census, engine, *name)))
             continue;
         if (!g_ptr_array_find_with_equal_func(census->records, id, is_of_job, NULL))
-            argv_add_printf(census->records, "%s\t-\t-\t(only its container is left)", id);
+            argv_add_printf(census->records,
+                            "%s\t" RECORD_UNKNOWN "\t-\t(only its container is left)", id);
     }
 }
 

@@ -12,6 +12,9 @@ enum {
     RECORD_FIELD_COUNT,
 };
 
+/* The start of a job of which only a container is left. */
+#define RECORD_UNKNOWN "-"
+
 /* Leaves this job's record with the host's helper. It does not wait. */
 void census_enrol(Connection *connection);
 

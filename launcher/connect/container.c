@@ -5,6 +5,7 @@
 #include "launcher/connect/image.h"
 #include "launcher/connect/sshd.h"
 #include "launcher/link/remote.h"
+#include "mpi-glue/argv.h"
 
 static bool we_are_in_a_container(void)
 {
@@ -84,7 +85,9 @@ bool container_enter(Connection *connection, bool is_worker, GPtrArray *findings
 {
     if (connection->host->image) {
         const char *engine = image_start(connection, findings);
-        return engine && enter(connection, engine, is_worker, findings);
+        if (!engine || !any_word_matches(connection->settings->container_args, "--net*"))
+            return engine && enter(connection, engine, is_worker, findings);
+        /* On a network of the user's choosing, it is judged as any running container is. */
     }
     EngineAnswer answer = ask_engines(connection);
     /* From inside the master container, this machine is that container. */

@@ -72,7 +72,8 @@ bool engine_judge(const EngineAnswer *answer, const Host *host, bool alone, GPtr
         finding = findings_add(findings, SEVERITY_ERROR, "container.engine", host->name,
                                "has a %s that does not answer", engine);
         finding_explain(finding, "%s", answer->trouble);
-        finding_advise(finding, "on " FINDING_HOST ": sudo systemctl restart %s", engine);
+        finding_advise(finding, "`%s info` must work for this user on " FINDING_HOST "%s", engine,
+                       g_str_equal(engine, "docker") ? "; try sudo systemctl restart docker" : "");
         break;
     case ENGINE_FORBIDDEN:
         finding = findings_add(findings, SEVERITY_ERROR, "container.permission", host->name,

@@ -85,7 +85,10 @@ static void remove_container(const Connection *connection, const char *engine)
 static bool arrange_removal(const Connection *connection, const char *engine, GPtrArray *findings)
 {
     Node *node = connection->host_node;
-    g_autofree char *script = recipe_removal(engine, connection->host->container);
+    const char *name = connection->host->container;
+    g_autofree char *script = connection->settings->keep_containers
+                                  ? recipe_removal_if_unstarted(engine, name)
+                                  : recipe_removal(engine, name);
     g_autofree char *path = g_build_filename(node->job_folder, NODE_FAREWELL, NULL);
     g_autoptr(Stream) write = remote_write(node, path, script, strlen(script));
     return connection_wait(connection, write, "preparing the container",
@@ -113,7 +116,7 @@ static bool start(Connection *connection, Recipe *recipe, GPtrArray *findings)
     /* An earlier attempt of this job may have left one. */
     if (connection->settings->keep_containers)
         remove_container(connection, recipe->engine);
-    else if (!arrange_removal(connection, recipe->engine, findings))
+    if (!arrange_removal(connection, recipe->engine, findings))
         return false;
     while (!try_to_start(connection, recipe)) {
         g_autofree char *trouble = engine_complaint(connection->container_process);
@@ -127,15 +130,17 @@ static bool start(Connection *connection, Recipe *recipe, GPtrArray *findings)
                        "`%s run --rm --entrypoint /bin/sh %s -c true` must work on " FINDING_HOST
                        "%s",
                        recipe->engine, host->image,
-                       connection->settings->container_args ? ", also with your --container-args"
-                       : recipe->gpus                       ? ", also with its GPUs"
-                                                            : "");
+                       connection->settings->container_args || connection->settings->volumes->len
+                           ? ", also with your --volume and --container-args"
+                       : recipe->gpus ? ", also with its GPUs"
+                                      : "");
         return false;
     }
     if (connection->settings->keep_containers) {
         Finding *finding = findings_add(findings, SEVERITY_NOTE, "container.kept", host->name,
                                         "will keep the container %s", host->container);
-        finding_advise(finding, "`%s exec -it %s sh` enters it, and `gpurun stop %s` removes it",
+        finding_advise(finding,
+                       "`%s exec -it %s sh` enters it, and `gpurun stop %s -H HOSTS` removes it",
                        recipe->engine, host->container, connection->settings->job_id);
     }
     return true;

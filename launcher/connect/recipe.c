@@ -106,6 +106,9 @@ bool recipe_adapt(Recipe *recipe, const char *complaint)
     g_autofree char *said = g_strdelimit(g_ascii_strdown(complaint, -1), " ", '_');
     if (!recipe->forbids_memlock && strstr(said, "rlimit"))
         return recipe->forbids_memlock = true;
+    /* The folder may be there with no device in it. */
+    if (recipe->has_rdma && strstr(said, "/dev/infiniband"))
+        return !(recipe->has_rdma = false);
     if (!recipe->lacks_init &&
         word_matches(said,
                      "*container-init* *catatonit* *docker-init*not_found* *docker-init*no_such*"))
@@ -118,5 +121,12 @@ char *recipe_removal(const char *engine, const char *name)
     /* The engine may be removing it already, and then says so and returns. */
     return g_strdup_printf("%s rm --force %s; for _ in 1 2 3 4 5 6 7 8; do %s container inspect %s "
                            "|| break; sleep 0.25; done",
+                           engine, name, engine, name);
+}
+
+char *recipe_removal_if_unstarted(const char *engine, const char *name)
+{
+    return g_strdup_printf("case $(%s container inspect --format '{{.State.Status}}' %s) in "
+                           "created | configured | initialized) %s rm --force %s ;; esac",
                            engine, name, engine, name);
 }

@@ -70,6 +70,8 @@ void facts_free(Facts *facts)
     g_free(facts->binary);
     g_free(facts->loader);
     g_free(facts->python);
+    g_free(facts->lacked_interpreter);
+    g_free(facts->script);
     g_free(facts->script_digest);
     g_free(facts->mpi_digest);
     g_free(facts->mpi_version);

@@ -19,9 +19,11 @@ typedef struct {
     /* Each is NULL if the command has none. */
     char *binary, *loader; /* the first word's real path if it is compiled, and what loads it */
     char *python;
-    const char *script; /* one of the command's words */
+    char *lacked_interpreter; /* that its #! line names */
+    char *script;
     char *script_digest;
-    gint64 script_time; /* of its last change */
+    gint64 script_time;  /* of its last change */
+    bool has_our_script; /* the same as that on the launching machine */
 
     GHashTable *tools; /* of mpirun, the MPIs' daemons and nvidia-smi: name to path, if on PATH */
     char *mpi_digest;  /* of mpirun and the daemons */

@@ -1,5 +1,6 @@
 /* What the job's PATH finds on a host. */
 #include "launcher/facts/survey.h"
+#include "launcher/node/binary.h"
 #include "mpi-glue/argv.h"
 
 #include <string.h>
@@ -30,12 +31,12 @@ static void read_tools(Facts *facts, char **lines, unsigned index)
     replace(&facts->mpi_digest, g_string_free(digests, FALSE));
 }
 
-/* The word after a Python or a shell, if that names a script. */
-static const char *named_script(char **command)
+/* Of the copy on the launching machine; 0 if it has none. */
+static guint64 digest_of_ours(const Facts *facts)
 {
-    bool is_shell = command[0] && word_matches(command[0], "sh bash */sh */bash");
-    return is_shell && command[1] && word_matches(command[1], "*.sh") ? command[1]
-                                                                      : program_script(command);
+    g_autofree char *path =
+        g_canonicalize_filename(facts->script, facts->missing_folder ? NULL : facts->workdir);
+    return file_digest(path);
 }
 
 static void read_script(Facts *facts, char **lines, unsigned index)
@@ -44,6 +45,7 @@ static void read_script(Facts *facts, char **lines, unsigned index)
     const char *time = digest ? strchr(digest, ' ') : NULL;
     replace(&facts->script_digest, time ? g_strndup(digest, time - digest) : NULL);
     facts->script_time = time ? g_ascii_strtoll(time, NULL, 10) : 0;
+    facts->has_our_script = time && g_ascii_strtoull(digest, NULL, 16) == digest_of_ours(facts);
 }
 
 /* The first word is at the index, and the script that it names after it. */
@@ -52,15 +54,20 @@ static void read_command(Facts *facts, char **lines, unsigned index)
     g_autofree char *program = program_inspected(lines, index, "program");
     g_autofree char *readable = program_inspected(lines, index + 1, "readable");
     facts->has_program = program;
-    facts->lacks_script = program_script(facts->command) && !readable;
+    replace(&facts->lacked_interpreter, program_inspected(lines, index, "lacks"));
     replace(&facts->binary, program_inspected(lines, index, "binary"));
     replace(&facts->loader, facts->binary ? program_inspected(lines, index, "loader") : NULL);
     replace(&facts->python, program_inspected(lines, index, "python"));
-    facts->script = named_script(facts->command);
+    bool must_exist = false;
+    replace(&facts->script, program_script(facts->command, &must_exist));
     if (facts->script) {
+        /* A shell looks along PATH too. */
+        g_autofree char *on_path =
+            facts->python ? NULL : program_inspected(lines, index + 1, "program");
+        facts->lacks_script = must_exist && !readable && !on_path;
         read_script(facts, lines, index + 1);
     } else if (program && !facts->binary && facts->command[0] && strchr(facts->command[0], '/')) {
-        facts->script = facts->command[0];
+        facts->script = g_strdup(facts->command[0]);
         read_script(facts, lines, index);
     }
 }
@@ -73,7 +80,8 @@ static bool inspect(Survey *survey, char **environment)
     argv_add(argv, "gpurun-node", "inspect", NULL);
     argv_add_all(argv, words);
     argv_add_all(argv, (char **)tools);
-    argv_add(argv, facts->command[0], named_script(facts->command), NULL);
+    g_autofree char *script = program_script(facts->command, &(bool){false});
+    argv_add(argv, facts->command[0], script, NULL);
     g_ptr_array_add(argv, NULL);
     g_autoptr(Stream) look =
         remote_collect(survey->connection->job_node,

@@ -226,9 +226,11 @@ GPtrArray *gpus_visible(const GPtrArray *gpus, const char *list)
         return visible;
     }
     g_auto(GStrv) names = g_strsplit(list, ",", -1);
-    /* CUDA stops at the first that it does not have. */
+    /* CUDA stops at the first that it does not have, and takes none twice. */
     Gpu *gpu;
-    for (char **name = names; *name && (gpu = find(gpus, g_strstrip(*name))); name++)
+    for (char **name = names;
+         *name && (gpu = find(gpus, g_strstrip(*name))) && !g_ptr_array_find(visible, gpu, NULL);
+         name++)
         g_ptr_array_add(visible, gpu);
     return visible;
 }

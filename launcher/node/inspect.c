@@ -86,11 +86,16 @@ static void follow_shebang(unsigned index, const Mapping *file)
 {
     char line[MAX_LINE], path[PATH_MAX], *rest;
     read_line(file, 0, line);
-    const char *word = strncmp(line, "#!", 2) == 0 ? strtok_r(line + 2, " \t\r", &rest) : NULL;
-    while (word && (strcmp(word, "/usr/bin/env") == 0 || *word == '-'))
-        word = strtok_r(NULL, " \t\r", &rest);
+    const char *word = strncmp(line, "#!", 2) == 0 ? strtok_r(line + 2, " \t", &rest) : NULL;
+    /* With options, env may find it some other way. */
+    bool is_sure = true;
+    for (; word && (strcmp(word, "/usr/bin/env") == 0 || *word == '-');
+         word = strtok_r(NULL, " \t", &rest))
+        is_sure = is_sure && *word != '-';
     if (word && find_program(word, path))
         print_python(index, path);
+    else if (word && is_sure)
+        printf("%u lacks %s\n", index, word);
 }
 
 static void print_digest(unsigned index, const char *path)

@@ -7,6 +7,7 @@
  *   binary   its real path, if it is compiled
  *   loader   the dynamic loader that it names
  *   python   the interpreter, if it is Python or its #! line names Python
+ *   lacks    what its #! line names, if that cannot be run
  *   needs    a library that it is linked with
  *   source   a line of the script that mentions Horovod
  *   horovod  an extension module of that Python's Horovod

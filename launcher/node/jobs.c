@@ -53,8 +53,12 @@ static void visit(const char *folder, const char *id_to_end)
         if (strcspn(record, "\t") != strlen(id_to_end) ||
             strncmp(record, id_to_end, strlen(id_to_end)) != 0)
             return;
+        /* So that a launcher which is still there blames no host, and does not start it again. */
+        kill(server, JOBS_STOP_SIGNAL);
+        usleep(200 * 1000);
         /* The helper's other process then sweeps up, and removes the folder last. */
-        kill(server, SIGKILL);
+        if (find_claimant(folder) == server)
+            kill(server, SIGKILL);
         while (access(folder, F_OK) == 0)
             usleep(20 * 1000);
     }

@@ -3,6 +3,8 @@
 
 #include "folders.h"
 
+#define JOBS_STOP_SIGNAL SIGURG
+
 /* Marks the folder as that of a living job, for as long as this process lasts. */
 void jobs_claim(const Folders *folders);
 

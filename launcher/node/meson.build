@@ -1,8 +1,8 @@
-wire_dep = declare_dependency(link_with: static_library('wire', 'buffer.c', 'wire.c'))
+# What the launcher shares with the helper.
+wire_dep = declare_dependency(link_with: static_library('wire', 'binary.c', 'buffer.c', 'wire.c'))
 
 node_sources = files(
   'applets.c',
-  'binary.c',
   'folders.c',
   'inspect.c',
   'jobs.c',

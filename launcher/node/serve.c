@@ -1,5 +1,6 @@
 #include "serve.h"
 
+#include "jobs.h"
 #include "sockets.h"
 #include "spawn.h"
 #include "streams.h"
@@ -56,6 +57,7 @@ static int open_signals(void)
     sigset_t handled;
     sigemptyset(&handled);
     sigaddset(&handled, SIGCHLD);
+    sigaddset(&handled, JOBS_STOP_SIGNAL);
     sigprocmask(SIG_SETMASK, &handled, NULL);
     return signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC);
 }
@@ -64,8 +66,10 @@ static void handle_signals(void *owner)
 {
     Server *server = owner;
     struct signalfd_siginfo received;
-    while (read(server->signals, &received, sizeof received) > 0)
-        continue;
+    while (read(server->signals, &received, sizeof received) > 0) {
+        if (received.ssi_signo == JOBS_STOP_SIGNAL && server->stand_in < 0)
+            wire_send(&server->uplink.wire, WIRE_DISMISSED, 0, NULL, 0);
+    }
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
         streams_child_exited(&server->streams, pid, status);

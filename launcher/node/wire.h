@@ -34,7 +34,8 @@ typedef enum {
     WIRE_ERRORS,
     WIRE_EXITED,    /* wait status; output may still follow. See streams_child_exited() */
     WIRE_ENDED,     /* errno, or 0 */
-    WIRE_DISMISSED, /* MPI has signalled or killed the process that stands in for this rank */
+    WIRE_DISMISSED, /* MPI has signalled or killed this rank's stand-in; of a host's node, `gpurun
+                       stop` is about to kill it */
     WIRE_PONG,
 } WireType;
 

@@ -103,8 +103,19 @@ static bool apply_text(Draft *draft, const Choice *choice, GError **error)
 static bool apply_words(Draft *draft, const Choice *choice, GError **error)
 {
     char ***field = field_of(draft, choice->option);
+    g_auto(GStrv) words = NULL;
+    if (!value_to_words(choice->value, &words, error))
+        return false;
+    if (choice->option->accumulates && *field) {
+        size_t earlier = g_strv_length(*field), count = words ? g_strv_length(words) : 0;
+        *field = g_renew(char *, *field, earlier + count + 1);
+        for (size_t i = 0; i <= count; i++)
+            (*field)[earlier + i] = i < count ? g_strdup(words[i]) : NULL;
+        return true;
+    }
     g_strfreev(*field);
-    return value_to_words(choice->value, field, error);
+    *field = g_steal_pointer(&words);
+    return true;
 }
 
 static bool apply_list(Draft *draft, const Choice *choice, GError **error)
@@ -257,5 +268,8 @@ bool draft_apply(Draft *draft, const GPtrArray *choices, GError **error)
     }
     drop_unneeded_variables(draft, choices);
     settle_container(draft, choices);
-    return true;
+    const char *const *words = (const char *const *)draft->settings.container_args;
+    return !words || !(g_strv_contains(words, "-d") || g_strv_contains(words, "--detach")) ||
+           input_error(error,
+                       "--container-args: leave out -d; --keep-containers leaves them running");
 }

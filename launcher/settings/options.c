@@ -68,8 +68,8 @@ const Option options[] = {
 
     {{"--volume"}, "PATH[:TARGET]", OPTION_ITEMS, TOPIC_IMAGE, "also mount this; repeatable",
      SETTING(volumes), .own = true},
-    {{"--container-args"}, "ARGS", OPTION_WORDS, TOPIC_IMAGE, "more arguments for docker run",
-     SETTING(container_args), .own = true},
+    {{"--container-args"}, "ARGS", OPTION_WORDS, TOPIC_IMAGE, "more arguments for docker run; repeatable",
+     SETTING(container_args), .accumulates = true, .own = true},
     {{"--keep-containers"}, NULL, OPTION_SWITCH, TOPIC_IMAGE, "leave them running, for debugging",
      SETTING(keep_containers), .own = true},
 

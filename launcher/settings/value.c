@@ -9,6 +9,7 @@
 
 enum {
     MAX_GPU_INDEX = 255,
+    LEAST_BARE_MEBIBYTES = 300, /* more than a GPU has GiB */
 };
 
 bool value_to_bool(const char *text, bool *on, GError **error)
@@ -42,6 +43,8 @@ bool value_to_mebibytes(const char *text, unsigned *mebibytes, GError **error)
                               G_REGEX_CASELESS | G_REGEX_RAW, 0))
         return input_error_about(error, text, "is not a size such as 20G or 512M");
     double number = g_ascii_strtod(text, NULL) * (strpbrk(text, "Gg") ? 1024 : 1);
+    if (!strpbrk(text, "GgMm") && number > 0 && number < LEAST_BARE_MEBIBYTES)
+        return input_error_about(error, text, "would be that many MiB; did you mean %gG?", number);
     *mebibytes = (unsigned)number + (number > (unsigned)number);
     return true;
 }
@@ -126,7 +129,10 @@ bool value_check_container(const char *name, GError **error)
 
 bool value_check_image(const char *name, GError **error)
 {
-    return (g_ascii_isalnum(*name) && text_is_made_of(name, ALPHANUMERIC "_.-/:@")) ||
+    /* Only a registry and a tag may have capitals. */
+    return g_regex_match_simple(
+               "^(\\w[\\w.-]*(:\\d+)?/)?[a-z0-9][a-z0-9_./-]*(:\\w[\\w.-]*)?(@\\w+:\\w+)?\\z", name,
+               G_REGEX_RAW, 0) ||
            input_error_about(error, name,
                              "is not the name of an image, such as horovod/horovod:0.28.1");
 }

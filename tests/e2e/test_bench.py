@@ -241,6 +241,13 @@ def test_the_gate_blames_a_host_whose_link_cannot_pass_it(cluster, speeds, guilt
     assert "the links allow only 0.125 GB/s" in run.text("bench.gate")
 
 
+def test_a_burst_of_small_messages_does_not_pass_the_gate(make_cluster):
+    cluster = make_cluster("qs2", "qs3")
+    cluster.shape_all(200)
+    run = bench(cluster, "--min-busbw 0.04 -- --cpu --collective broadcast -b 2K -e 2M -f 32 -n 3")
+    assert (run.returncode, run.findings) == (1, [("error", "bench.gate", [])])
+
+
 def add_rdma(host, ports):
     """PORTS has each device's state and its rate in Gb/s."""
     host.run("mkdir /run/class && cp -a /sys/class/net /run/class")

@@ -147,6 +147,24 @@ def test_a_host_without_gpus_among_hosts_with_them(fleet):
     assert check(fleet, *HOSTS, "-x", "CUDA_VISIBLE_DEVICES=") == []
 
 
+def test_a_host_without_slots_has_lost_a_gpu(fleet):
+    for host, count in zip(fleet.hosts, (8, 8, 4)):
+        fit_gpus(host, count)
+    assert launch_findings(fleet, "-H", "qs[2-4]") == []
+    fit_gpus(fleet["qs4"], 7)
+    assert brief(launch_findings(fleet, "-H", "qs[2-4]")) == [("warning", "gpu.count", ["qs4"])]
+
+
+def test_more_memory_is_asked_for_than_there_is(fleet):
+    (finding,) = launch_findings(fleet, *HOSTS, "--min-free-vram", "200G")
+    assert "less than 200.0 GiB in all" in finding["message"]
+    assert "did you mean 20G?" in fleet.gpurun(*HOSTS, "--min-free-vram", "20", "true").stderr
+    remove_gpus(fleet["qs2"])
+    fit_pci(fleet["qs2"])
+    findings = launch_findings(fleet, "-H", "qs2", "--min-free-vram", "20G")
+    assert brief(findings) == [("error", "gpu.memory", ["qs2"])]
+
+
 def test_gpus_that_cannot_be_asked_are_unknown(fleet):
     with fault(fleet, "unknown gpu.driver qs3", quick=True):
         remove_gpus(fleet["qs3"])

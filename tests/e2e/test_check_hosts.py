@@ -120,6 +120,11 @@ def test_a_port_is_down(fabric):
         assert check(fabric, *HOSTS, env={"NCCL_IB_HCA": chosen}) == []
 
 
+def test_nccl_s_devices_match_no_port(fabric):
+    findings = check(fabric, *HOSTS, env={"NCCL_IB_HCA": "mlx5_9"})
+    assert brief(findings) == [("warning", "rdma.access", NAMES)]
+
+
 def test_a_gpu_host_with_no_port_up_cannot_join(fabric):
     for host in fabric.hosts:
         fit_gpus(host, model="GeForce")

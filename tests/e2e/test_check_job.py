@@ -47,7 +47,12 @@ def test_the_script_is_missing(trio):
 
 @pytest.mark.parametrize(
     "name, command",
-    [("train.py", ["python3", "-u", "train.py"]), ("a.sh", ["bash", "a.sh"]), ("a", ["./a"])],
+    [
+        ("train.py", ["python3", "-W", "ignore", "train.py"]),
+        ("train.py", ["env", "A=1", "python3", "-m", "train"]),
+        ("a.sh", ["bash", "a.sh"]),
+        ("a", ["./a"]),
+    ],
 )
 def test_the_script_differs(trio, name, command):
     for host in trio.hosts:
@@ -57,6 +62,31 @@ def test_the_script_differs(trio, name, command):
         trio["qs2"].write(f"{WORK}/{name}", "#!/bin/sh\n# 2\n", mode=0o755)
         trio["qs2"].run(f"touch -d yesterday {WORK}/{name}")
     assert "The copy on qs2 is older than that on qs3." in found.message
+
+
+def test_the_launching_machine_s_script_outweighs_the_most(trio):
+    with fault(trio, "error job.script-differs qs2 qs3", quick=True, arguments=TRAIN):
+        for machine in (trio.launcher, trio["qs4"]):
+            machine.write(f"{WORK}/train.py", "print('edited')\n")
+        for name in ("qs2", "qs3"):
+            trio[name].run(f"touch -d yesterday {WORK}/train.py")
+
+
+@pytest.mark.parametrize(
+    "line, words", [("#!/bin/sh\r", "Windows line ends"), ("#!/usr/bin/env python9", "'python9'")]
+)
+def test_a_script_s_interpreter_cannot_run(trio, line, words):
+    for host in trio.hosts:
+        host.write("/usr/local/bin/train", "#!/bin/sh\n", mode=0o755)
+    with fault(trio, "error job.program qs3", quick=True, arguments=(*JOB, "train")) as found:
+        trio["qs3"].write("/usr/local/bin/train", f"{line}\n", mode=0o755)
+    assert words in found.message
+
+
+def test_an_import_in_a_string_or_a_branch_is_not_a_need(trio):
+    for host in trio.hosts:
+        host.write(f"{WORK}/train.py", '"""\nimport torch\n"""\nif False:\n    import horovod\n')
+    assert check(trio, *TRAIN) == []
 
 
 def test_source_files_differ(trio):

@@ -91,6 +91,12 @@ def test_nccl_s_interface_matches_nothing(trio, value):
     assert value not in found.message.replace("have eth0", "")
 
 
+def test_nccl_s_interface_is_loopback(trio):
+    findings = launch_findings(trio, *HOSTS, "-x", "NCCL_SOCKET_IFNAME=lo")
+    assert brief(findings) == [("error", "net.nccl-interface", NAMES)]
+    assert launch_findings(trio, "-H", "qs2:2", "-x", "NCCL_SOCKET_IFNAME=lo") == []
+
+
 @pytest.mark.parametrize("address", ["127.0.0.1", "192.168.60.99"])
 def test_a_host_resolves_another_s_name_wrongly(trio, address):
     with fault(trio, "warning net.name qs4", quick=False) as found:

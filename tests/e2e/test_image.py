@@ -133,6 +133,10 @@ def test_volumes_and_arguments_are_added(site):
     assert brief(site.problems(more="--no-such-option")) == [("error", "container.start", BOTH)]
 
 
+def test_containers_off_the_host_s_network_are_refused(site):
+    assert brief(site.problems(more="--network=none")) == [("error", "container.network", BOTH)]
+
+
 def test_an_image_that_runs_as_another_user(site):
     image = site.registry.publish("user:1", "USER 1234")
     result = site.run(*HOSTS, "id", "-u", image=image, cwd=site.cluster.shared)
@@ -228,11 +232,14 @@ def test_gpus_and_rdma_devices_are_handed_in(make_cluster, sanitized, route):
         spec = {"cdiVersion": "0.5.0", "kind": "nvidia.com/gpu", "devices": devices}
         host.write("/etc/cdi/nvidia.json", json.dumps(spec))
         host.start_engine("podman")
-    result = Site(cluster, sanitized).run("-H", "qs2", "sh", "-c", "ls /dev/infiniband; ulimit -l")
+    site = Site(cluster, sanitized)
+    result = site.run("-H", "qs2", "sh", "-c", "ls /dev/infiniband; ulimit -l")
     may_raise = host.run("ulimit -l unlimited", check=False).returncode == 0
     ((device, limit),) = lines_of(result)
     assert (device, limit == "unlimited") == ("uverbs0", may_raise)
     assert host.path("/root/called").exists()
+    fit_rdma(host)
+    assert site.run("-H", "qs2", "true").returncode == 0
 
 
 def test_an_engine_without_an_init_still_starts_the_job(make_cluster, sanitized):
@@ -310,6 +317,17 @@ def test_a_job_whose_launcher_is_lost_is_listed_and_stopped(site):
     assert jobs_of(site.cluster, *HOSTS) == jobs[1:]
     for job in (lost, other):
         job.process.kill()
+
+
+def test_a_stopped_job_blames_no_host_and_is_not_started_again(pair):
+    job = Running(pair, "--max-restarts", "2", *HOSTS, *WAIT)
+    job.ready(2)
+    (listed,) = jobs_of(pair, *HOSTS)
+    pair.gpurun("stop", listed["id"], *HOSTS, check=True)
+    assert job.wait() == 125
+    assert job.stderr.endswith("error  job.stopped  the job was ended by gpurun stop\n")
+    assert "host.lost" not in job.stderr
+    assert pair.leftovers() == []
 
 
 def test_ps_and_stop_are_for_this_user_s_jobs_with_or_without_containers(make_cluster):

@@ -113,7 +113,7 @@ def test_a_slip_in_the_command_has_its_own_fix(pair, word, fix):
 
 def test_a_script_with_windows_line_ends_is_explained(pair):
     script = pair.launcher.write(pair.shared / "crlf.sh", "#!/bin/sh\r\ntrue\r\n", mode=0o755)
-    result = pair.gpurun(*HOSTS, script)
+    result = pair.gpurun("--no-check", *HOSTS, script)
     assert result.returncode == 127
     assert "Windows line end" in result.stderr
 

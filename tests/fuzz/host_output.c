@@ -60,7 +60,7 @@ static Facts *make_facts(const Printed *printed, char **command)
                      .program = program_read(command, text_of(printed, PART_INSPECTION)),
                      .has_program = true,
                      .python = g_strdup("python"),
-                     .script = command[1],
+                     .script = g_strdup(command[1]),
                      .tools = g_hash_table_new(g_str_hash, g_str_equal),
                      .mpi_version = g_strdup("mpirun (Open MPI) 4.1.4\n"),
                      .slots = 2};

@@ -70,11 +70,14 @@ static void the_stronger_of_image_and_container_wins(void)
     ASSERT_TEXT(((const Host *)other->hosts->pdata[0])->image, NULL);
     ASSERT_CONTAINS(error_of("--image a --container b true"), "not allowed with --image");
     ASSERT_CONTAINS(error_of("--image=-v true"), "is not the name of an image");
+    ASSERT_CONTAINS(error_of("--image my.host:5000/Torch true"), "is not the name of an image");
+    ASSERT_CONTAINS(error_of("--image a --container-args=-d true"), "leave out -d");
 }
 
 static void the_user_s_arguments_cannot_rename_the_container(void)
 {
-    g_autoptr(Settings) settings = load("--image a --container-args '--name b --ipc=host' true");
+    g_autoptr(Settings) settings =
+        load("--image a --container-args '--name b' --container-args --ipc=host true");
     g_autoptr(GPtrArray) folders = g_ptr_array_new();
     g_auto(GStrv) argv =
         recipe_command(&(Recipe){"podman", "root", folders}, settings, settings->hosts->pdata[0]);

@@ -89,15 +89,27 @@ static void only_the_starting_mpi_is_left_working(void)
     ASSERT_NUMBER(g_strv_length(under_none), 3);
 }
 
+/* With a ? after one that need not exist. */
+static const char *script_of(const char *command)
+{
+    g_auto(GStrv) words = g_strsplit(command, " ", -1);
+    bool must_exist = false;
+    g_autofree char *script = program_script(words, &must_exist);
+    return script ? test_keep(g_strconcat(script, must_exist ? "" : "?", NULL)) : NULL;
+}
+
 static void a_script_counts_only_where_python_is_sure_to_open_it(void)
 {
-    ASSERT_TEXT(program_script((char *[]){"/env/python3.9", "-uB", "a.py", "b.py", NULL}), "a.py");
-    ASSERT_TEXT(program_script((char *[]){"python", "-m", "a.py", NULL}), NULL);
-    ASSERT_TEXT(program_script((char *[]){"python", "-", "a.py", NULL}), NULL);
-    ASSERT_TEXT(program_script((char *[]){"python", "-mpkg.py", NULL}), NULL);
-    ASSERT_TEXT(program_script((char *[]){"python_in_env.sh", "a.py", NULL}), NULL);
-    ASSERT_TEXT(program_script((char *[]){"python", NULL}), NULL);
-    ASSERT_TEXT(program_script((char *[]){NULL}), NULL);
+    ASSERT_TEXT(script_of("/env/python3.9 -uB a.py b.py"), "a.py");
+    ASSERT_TEXT(script_of("python -I -W ignore -Xdev a.py"), "a.py");
+    ASSERT_TEXT(script_of("bash a.sh"), "a.sh");
+    ASSERT_TEXT(script_of("python -um pkg.train"), "pkg/train.py?");
+    ASSERT_TEXT(script_of("env A=1 timeout 9 python a.py"), "a.py?");
+    const char *none[] = {
+        "python - a.py",         "python -mpkg a.py", "python -c a.py", "python_in_env.sh a.py",
+        "env -C /x python a.py", "cp python a.py",    "python",         ""};
+    for (size_t i = 0; i < G_N_ELEMENTS(none); i++)
+        ASSERT_TEXT(script_of(none[i]), NULL);
 }
 
 TESTS(TEST(a_script_counts_only_where_python_is_sure_to_open_it),
