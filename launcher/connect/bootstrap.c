@@ -1,6 +1,7 @@
 #include "launcher/connect/bootstrap.h"
 
 #include "launcher/link/shipment.h"
+#include "launcher/node/wire.h"
 #include "launcher/report/printable.h"
 #include "mpi-glue/argv.h"
 
@@ -13,20 +14,30 @@ enum {
 
 #define OURS "gpurun-node: "
 #define READY OURS "ready"
-#define SEND OURS "send "
+#define SEND OURS "send"
+#define OTHER_CPU OURS "cpu "
 
 G_DEFINE_QUARK(bootstrap, bootstrap_error)
 
 /* For csh and fish, it is one line with no single quote, backslash or exclamation mark. A launch
- * that finds the helper in the home folder starts no other program. Its variables have odd names,
+ * that finds the helper in the home folder starts only uname besides. Its variables have odd names,
  * since the job inherits any that the login has exported. */
 static const char script[] =
     /* A login can hand bash its options, and can leave the usual tools off the PATH. */
-    "set +Ceu; _path=$PATH; PATH=$PATH:/usr/bin:/bin; _name=%s; "
+    "set +Ceu; _path=$PATH; PATH=$PATH:/usr/bin:/bin; _name=%s; _built=%s; _version=\"%s\"; "
+    "start() { _node=$1; shift; echo && echo " READY " && PATH=$_path && "
+    "exec \"$_node\" \"$@\"; }; "
+    /* This comes first, because a shared home may hold the copy for another host's CPU. */
+    "_cpu=$(uname -m); [ \"${_cpu:-$_built}\" = $_built ] || { "
+    "_places=$PATH:/usr/local/bin:$HOME/.local/bin; IFS=:; for _dir in $_places; do "
+    "_node=$_dir/" SHIPMENT_NODE "; [ -x \"$_node\" ] || continue; "
+    "_says=$(\"$_node\" --version </dev/null 2>/dev/null); "
+    "[ \"$_says\" = \"$_version\" ] && start \"$_node\" \"$@\"; "
+    "_unfit=${_unfit:-$_node is ${_says:-too old or for another CPU}}; done; "
+    "echo; echo \"" OTHER_CPU "$_cpu $_unfit\"; exit 1; }; "
     "ours() { [ -L \"$_dir\" ] && return 1; [ -d \"$_dir\" ] && [ -O \"$_dir\" ]; }; "
     "there() { [ -x \"$_dir/$_name\" ] && [ -s \"$_dir/$_name\" ]; }; "
-    "run() { ours && there && echo && echo " READY " && PATH=$_path && "
-    "exec \"$_dir/$_name\" \"$@\"; }; "
+    "run() { ours && there && start \"$_dir/$_name\" \"$@\"; }; "
     "_home=${XDG_CACHE_HOME:-$HOME/.cache}/gpurun; _dir=$_home; run \"$@\"; "
     "_own=gpurun-$(id -u); "
     "for _dir in /tmp/$_own /var/tmp/$_own /dev/shm/$_own; do run \"$@\"; done; "
@@ -36,7 +47,7 @@ static const char script[] =
     "if { mkdir -p -m 700 \"$_dir\" && ours && true >\"$_new\" && chmod 700 \"$_new\" && "
     "\"$_new\"; } 2>/dev/null; then "
     /* If gpurun has hung up, the echo ends the shell, and no file may be left then. */
-    "rm -f \"$_new\"; echo; echo " SEND "$(uname -m); "
+    "rm -f \"$_new\"; echo; echo " SEND "; "
     /* On a full disk the rest must still be read, so that the next folder gets a fresh start. */
     "head -c %zu | { cat >\"$_new\"; cat >/dev/null; }; "
     "[ $(wc -c <\"$_new\") -eq %zu ] && chmod 700 \"$_new\" && "
@@ -49,11 +60,13 @@ static const char script[] =
 char **bootstrap_argv(char **arguments)
 {
     const Shipment *node = shipment_get(SHIPMENT_NODE, NULL);
+    struct utsname ours;
+    uname(&ours);
     GPtrArray *argv = g_ptr_array_new();
     g_ptr_array_add(argv, g_strdup("/bin/sh"));
     g_ptr_array_add(argv, g_strdup("-c"));
-    g_ptr_array_add(argv, g_strdup_printf(script, node->remote_name, g_random_int(), node->length,
-                                          node->length));
+    g_ptr_array_add(argv, g_strdup_printf(script, node->remote_name, ours.machine, wire_version,
+                                          g_random_int(), node->length, node->length));
     g_ptr_array_add(argv, g_strdup("sh"));
     for (; *arguments; arguments++)
         g_ptr_array_add(argv, g_strdup(*arguments));
@@ -73,18 +86,20 @@ double bootstrap_timeout(const Settings *settings)
     return MIN(settings->ssh_timeout, settings->start_timeout);
 }
 
-static bool send_node(Stream *shell, const char *their_cpu, Deadline deadline, GError **error)
+/* The script has named the CPU, and then the first installed helper that would not do, if any. */
+static void explain_other_cpu(const char *answer, GError **error)
 {
     struct utsname ours;
     uname(&ours);
-    if (*their_cpu && !g_str_equal(their_cpu, ours.machine)) {
-        g_set_error(error, BOOTSTRAP_ERROR, BOOTSTRAP_OTHER_CPU,
-                    "its CPU is %.20s, but this gpurun is built for %s", their_cpu, ours.machine);
-        return false;
-    }
-    const Shipment *node = shipment_get(SHIPMENT_NODE, NULL);
-    stream_write_paced(shell, node->bytes, node->length, deadline);
-    return true;
+    g_autofree char *cpu = printable_tail(answer, 1);
+    char *unfit = strchr(cpu, ' ');
+    if (unfit)
+        *unfit++ = '\0';
+    g_set_error(error, BOOTSTRAP_ERROR, BOOTSTRAP_OTHER_CPU,
+                "its CPU is %.20s, but this gpurun is built for %s\n"
+                "it needs its own %s, but %s",
+                cpu, ours.machine, wire_version,
+                unfit && *unfit ? unfit : "has none on its PATH or in ~/.local/bin");
 }
 
 /* Takes whole lines up to the first that the script may have printed, and returns that one. */
@@ -134,13 +149,17 @@ bool bootstrap_converse(Stream *shell, const Settings *settings, GError **error)
             continue;
         if (g_str_equal(line, READY))
             return true;
-        if (!g_str_has_prefix(line, SEND) || ++copies > FOLDERS) {
+        if (g_str_has_prefix(line, OTHER_CPU)) {
+            explain_other_cpu(line + strlen(OTHER_CPU), error);
+            return false;
+        }
+        if (!g_str_equal(line, SEND) || ++copies > FOLDERS) {
             g_string_append_printf(noise, "%s\n", line);
             continue;
         }
         deadline = deadline_after(timeout = settings->start_timeout);
-        if (!send_node(shell, line + strlen(SEND), deadline, error))
-            return false;
+        const Shipment *node = shipment_get(SHIPMENT_NODE, NULL);
+        stream_write_paced(shell, node->bytes, node->length, deadline);
     }
     g_string_append_len(noise, shell->output->str, (gssize)shell->output->len);
     explain_no_start(shell, noise, timeout, error);

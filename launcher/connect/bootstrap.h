@@ -1,4 +1,5 @@
-/* Starts gpurun-node through a shell on the far side, and copies it there first if need be. */
+/* Starts gpurun-node through a shell on the far side, and copies it there first if need be.
+ * A host with another CPU type runs the one that is installed there, if its version is ours. */
 #pragma once
 
 #include "launcher/link/stream.h"

@@ -62,6 +62,13 @@ static Node *exec_node(const Connection *connection, const char *engine, GPtrArr
                    "`%s exec %s /bin/sh -c true` must work there, and the container's "
                    "/tmp or home must have room for a program",
                    engine, host->container);
+    if (g_error_matches(error, BOOTSTRAP_ERROR, BOOTSTRAP_OTHER_CPU)) {
+        g_autofree char *program = g_shell_quote(outside->program);
+        finding_advise(finding,
+                       "on " FINDING_HOST
+                       ": %s exec -i -u 0 %s install /dev/stdin /usr/local/bin/gpurun-node <%s",
+                       engine, host->container, program);
+    }
     if (node)
         node_free(node);
     else

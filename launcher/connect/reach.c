@@ -97,7 +97,8 @@ Stream *reach_host(const Connection *connection, char **arguments, Login **login
         return stream;
     Finding *finding = reach_blame(host, error->message, *login, findings);
     if (g_error_matches(error, BOOTSTRAP_ERROR, BOOTSTRAP_OTHER_CPU))
-        finding_advise(finding, "launch from " FINDING_HOST ", with a gpurun built for its CPU");
+        finding_advise(finding, "install gpurun " GPURUN_VERSION " on " FINDING_HOST
+                                ", built for its CPU from the same source as this one");
     stream_close(stream);
     reach_hang_up(g_steal_pointer(login));
     return NULL;

@@ -1,5 +1,9 @@
 #include "launcher/link/shipment.h"
 
+#include "launcher/node/wire.h"
+
+#include <string.h>
+
 static char *find_beside_gpurun(const char *name)
 {
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
@@ -18,6 +22,12 @@ const Shipment *shipment_get(const char *name, GError **error)
     size_t length = 0;
     if (!g_file_get_contents(path, &bytes, &length, error))
         return NULL;
+    if (g_str_equal(name, SHIPMENT_NODE) &&
+        !memmem(bytes, length, wire_version, strlen(wire_version))) {
+        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "%s is not %s", path, wire_version);
+        g_free(bytes);
+        return NULL;
+    }
     /* It only tells builds apart, and it is on the path of every launch. */
     g_autofree char *hash = g_compute_checksum_for_data(G_CHECKSUM_MD5, (guchar *)bytes, length);
     shipment = g_new(Shipment, 1);

@@ -8,10 +8,28 @@
 #include <stdio.h>
 #include <string.h>
 
+#define PURPOSE "gpurun-node is started by gpurun, and is of no use by itself\n"
+
+static int print_version(char **arguments)
+{
+    (void)arguments;
+    puts(wire_version);
+    return 0;
+}
+
+static int print_help(char **arguments)
+{
+    (void)arguments;
+    fputs("Usage: gpurun-node --version\n\n" PURPOSE, stdout);
+    return 0;
+}
+
 static const struct {
     const char *name;
     int (*run)(char **arguments);
 } commands[] = {
+    {"--version", print_version},
+    {"--help", print_help},
     {"host", role_host},
     {"attach", role_attach},
     {"rank", role_rank},
@@ -34,6 +52,6 @@ int main(int argc, char **argv)
         if (strcmp(argv[1], commands[i].name) == 0)
             return commands[i].run(argv + 2);
     }
-    fputs("gpurun-node is started by gpurun, and is of no use by itself\n", stderr);
+    fputs(PURPOSE, stderr);
     return 2;
 }

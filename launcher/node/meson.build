@@ -1,4 +1,10 @@
-wire_dep = declare_dependency(link_with: static_library('wire', 'buffer.c', 'wire.c'))
+# A hash of this folder, so that no one has to remember to count a change of a frame or an applet.
+wire_version = vcs_tag(input: 'version.c.in', output: 'version.c',
+  command: ['sh', '-c', 'export LC_ALL=C; cat "$0"/*.[ch] | sha256sum | cut -c -12',
+            meson.current_source_dir()])
+
+wire_dep = declare_dependency(
+  link_with: static_library('wire', 'buffer.c', 'wire.c', wire_version, include_directories: root))
 
 node_sources = files(
   'applets.c',

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Both ends are the same build for the same CPU, so the byte order is too. */
+/* Both ends have the same wire_version, and so the same byte order. */
 typedef struct {
     uint32_t length, type, stream, sequence, acknowledged;
 } Header;

@@ -1,4 +1,4 @@
-/* The frames that pass between gpurun and a gpurun-node of the same build.
+/* The frames that pass between gpurun and a gpurun-node of the same wire_version.
  *
  * A frame is kept until the peer has acknowledged it, so a conversation can go on over a new
  * connection. A payload is raw bytes for DATA and ERRORS, and else NUL-terminated fields. */
@@ -8,6 +8,9 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+
+/* What `gpurun-node --version` prints. Builds from one source share it, whatever their CPU. */
+extern const char wire_version[];
 
 typedef enum {
     /* To the node. The first three open a stream. */
