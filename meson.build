@@ -38,4 +38,5 @@ if mpi.found()
     dependencies: [mpi] + benchmark_needs, install: true)
 endif
 
+subdir('packaging')
 subdir('tests')

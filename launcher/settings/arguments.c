@@ -2,6 +2,7 @@
 
 #include "hostfile/text.h"
 #include "launcher/settings/flag.h"
+#include "launcher/settings/help.h"
 #include "launcher/settings/suggest.h"
 
 #include <string.h>
@@ -10,6 +11,11 @@ static const char *const subcommand_names[] = {
     [SUBCOMMAND_RUN] = "run",     [SUBCOMMAND_CHECK] = "check", [SUBCOMMAND_BENCH] = "bench",
     [SUBCOMMAND_LINKS] = "links", [SUBCOMMAND_HOSTS] = "hosts", NULL,
 };
+
+const char *subcommand_name(Subcommand subcommand)
+{
+    return subcommand_names[subcommand];
+}
 
 static bool read_subcommand(const char *word, Subcommand *subcommand)
 {

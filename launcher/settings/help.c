@@ -1,5 +1,4 @@
-#include "launcher/settings/options.h"
-#include "launcher/settings/settings.h"
+#include "launcher/settings/help.h"
 
 enum {
     HELP_COLUMN = 30,
@@ -69,6 +68,21 @@ static const struct {
                           TOPIC_BIT(TOPIC_COMMON) | TOPIC_BIT(TOPIC_HOSTS)},
 };
 
+const char *help_introduction(Subcommand subcommand)
+{
+    return pages[subcommand].introduction;
+}
+
+bool help_shows(Subcommand subcommand, OptionTopic topic)
+{
+    return topic != TOPIC_HIDDEN && pages[subcommand].topics & TOPIC_BIT(topic);
+}
+
+const char *help_topic_title(OptionTopic topic)
+{
+    return topic_titles[topic];
+}
+
 /* Shows the first spelling, and the next one too if the first is a short form. */
 static void append_option(GString *help, const Option *option)
 {
@@ -89,7 +103,7 @@ char *settings_help(Subcommand subcommand)
 {
     GString *help = g_string_new(pages[subcommand].introduction);
     for (OptionTopic topic = TOPIC_COMMON; topic < TOPIC_COUNT; topic++) {
-        if (!(pages[subcommand].topics & TOPIC_BIT(topic)))
+        if (!help_shows(subcommand, topic))
             continue;
         g_string_append_printf(help, "\n%s:\n", topic_titles[topic]);
         for (const Option *option = options; option->names[0]; option++) {
