@@ -1,0 +1,60 @@
+"""The lint that keeps the folders depending on each other one way."""
+
+import subprocess
+import sys
+
+import pytest
+
+from cluster import CHECKOUT
+
+SOUND_TREE = {
+    "docs/architecture.md": "| `hostfile/` |\n| `launcher/node/` |\n| `launcher/link/` |\n",
+    "hostfile/host.h": "#include <glib.h>\n",
+    "launcher/link/node.h": '#include "hostfile/host.h"\n#include "launcher/node/wire.h"\n',
+    "launcher/main.c": '#include "launcher/link/node.h"\n',
+    "launcher/meson.build": "subdir('node')\nsubdir('link')\n",
+    "launcher/node/wire.h": "#include <stdint.h>\n",
+    "mpi-glue/allreduce/tcp/place.c": '#include "../world.h"\n',
+    "mpi-glue/allreduce/world.h": "",
+    "mpi-glue/argv.h": '#include "hostfile/host.h"\n',
+}
+
+
+def lint(folder, changes):
+    for name, text in {**SOUND_TREE, **changes}.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    command = [sys.executable, CHECKOUT / "tools/check_layers.py", folder]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == bool(result.stderr)
+    return result.stderr
+
+
+def test_a_sound_tree_passes(tmp_path):
+    assert lint(tmp_path, {}) == ""
+
+
+@pytest.mark.parametrize(
+    ("file", "header", "words"),
+    [
+        ("hostfile/a.c", '"mpi-glue/argv.h"', "hostfile/ may not use mpi-glue/"),
+        ("mpi-glue/a.c", "<launcher/link/node.h>", "mpi-glue/ may not use launcher/link/"),
+        ("launcher/node/a.c", '"../link/node.h"', "launcher/node/ may not use launcher/link/"),
+        ("launcher/node/a.c", '"hostfile/host.h"', "launcher/node/ may not use hostfile/"),
+        ("mpi-glue/allreduce/tcp/a.c", "<glib.h>", "may not use glib.h"),
+    ],
+)
+def test_a_wrong_include_is_named_by_its_line(tmp_path, file, header, words):
+    faults = lint(tmp_path, {file: f"\n#include {header}\n"})
+    assert faults.startswith(f"{file}:2: ")
+    assert words in faults
+
+
+def test_a_new_folder_needs_a_place(tmp_path):
+    assert "launcher/new/ has no place" in lint(tmp_path, {"launcher/new/a.c": ""})
+
+
+def test_the_build_sets_the_order_and_the_manual_must_agree(tmp_path):
+    faults = lint(tmp_path, {"launcher/meson.build": "subdir('link')\nsubdir('node')\n"})
+    assert "launcher/link/ may not use launcher/node/" in faults
+    assert "must read hostfile, launcher/link, launcher/node" in faults
