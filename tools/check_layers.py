@@ -49,7 +49,7 @@ def source_faults(order):
 def manual_faults(order):
     page = Path("docs/architecture.md")
     rows = re.findall(r"^\| `((?:hostfile|mpi-glue|launcher)\S*)/` \|", page.read_text(), re.M)
-    expected = [folder for folder in order if folder in rows]
+    expected = [folder for folder in order if folder not in ("launcher", "packaging")]
     if rows != expected:
         yield f"{page}: the table of folders must read {', '.join(expected)}"
 

@@ -5,6 +5,7 @@
 #include "launcher/connect/reconnect.h"
 #include "launcher/connect/sshd.h"
 #include "launcher/link/remote.h"
+#include "launcher/link/shipment.h"
 
 unsigned connection_ssh_port(const Connection *connection)
 {
@@ -36,6 +37,13 @@ bool connection_open(Connection *connection, GPtrArray *findings)
 const Node *connection_home(const Connection *connection)
 {
     return connection->container_node ? connection->container_node : connection->host_node;
+}
+
+bool connection_has_installed_helper(const Connection *connection)
+{
+    return connection->venue != VENUE_THIS_MACHINE &&
+           !g_str_has_suffix(connection->job_node->program,
+                             shipment_get(SHIPMENT_NODE, NULL)->remote_name);
 }
 
 const char *connection_user(const Connection *connection)

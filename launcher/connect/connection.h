@@ -36,6 +36,9 @@ bool connection_open(Connection *connection, GPtrArray *findings);
 /* The node whose environment and folder are those of the image, or else of the login. */
 const Node *connection_home(const Connection *connection);
 
+/* The helper of a host with another CPU type is installed there, and is no copy of ours. */
+bool connection_has_installed_helper(const Connection *connection);
+
 /* The name that the login has there. */
 const char *connection_user(const Connection *connection);
 

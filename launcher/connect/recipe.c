@@ -88,6 +88,8 @@ char **recipe_command(const Recipe *recipe, const Settings *settings, const Host
         argv_add(argv, "--security-opt=label=disable", NULL);
     add_devices(argv, recipe);
     add_mounts(argv, recipe, settings);
+    if (recipe->helper)
+        argv_add_printf(argv, "--volume=%s:/usr/local/bin/gpurun-node:ro", recipe->helper);
     /* The last use of an option wins, so the user can change those above but not those below. */
     argv_add_all(argv, settings->container_args);
     argv_add_printf(argv, "--name=%s", host->container);

@@ -20,6 +20,7 @@ typedef struct {
     const char *user;     /* of the login */
     GPtrArray *folders;   /* to mount at the same path */
     guint64 memory_bytes; /* of the host; 0 if unknown */
+    const char *helper;   /* the host's own, if ours cannot run there; else NULL */
     GpuRoute gpus;
     bool has_rdma;
     bool lacks_init, forbids_memlock; /* as a failed start showed */

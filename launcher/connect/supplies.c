@@ -177,6 +177,8 @@ static bool read_inventory(const Inventory *inventory, Recipe *recipe)
     const char *total = strstr(inventory->memory->output->str, "MemTotal:");
     recipe->memory_bytes =
         total ? g_ascii_strtoull(total + strlen("MemTotal:"), NULL, 10) << 10 : 0;
+    if (connection_has_installed_helper(connection))
+        recipe->helper = connection->host_node->program;
     recipe->has_rdma = exists(inventory, PATH_RDMA);
     return check_volumes(inventory) && supply_gpus(inventory, recipe);
 }

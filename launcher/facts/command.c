@@ -28,8 +28,32 @@ static bool copy(Survey *survey, const Shipment *shipment, const char *path)
     return false;
 }
 
+static char *find_installed(Survey *survey, const char *name)
+{
+    Node *node = survey->connection->job_node;
+    g_autofree char *folder = g_path_get_dirname(node->program);
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_autoptr(Stream) version = remote_run(node, WORDS(path, "--version"), node->environment);
+    if (!survey_wait(survey, version, "looking for the benchmark"))
+        return NULL;
+    g_autofree char *ours = g_strdup_printf("%s " GPURUN_VERSION "\n", name);
+    if (g_str_equal(version->output->str, ours))
+        return g_steal_pointer(&path);
+    Finding *finding =
+        findings_add(survey->findings, SEVERITY_ERROR, "bench.copy", survey->connection->host->name,
+                     "has another CPU type, and no %s " GPURUN_VERSION " that runs", name);
+    g_autofree char *trouble = stream_status(version) == 0
+                                   ? g_strconcat("it is ", version->output->str, NULL)
+                                   : stream_trouble(version);
+    finding_explain(finding, "%s: %s", path, trouble);
+    finding_advise(finding, "install all of gpurun " GPURUN_VERSION " on " FINDING_HOST);
+    return NULL;
+}
+
 char *facts_place_shipment(Survey *survey, const char *name)
 {
+    if (connection_has_installed_helper(survey->connection))
+        return find_installed(survey, name);
     g_autoptr(GError) error = NULL;
     const Shipment *shipment = shipment_get(name, &error);
     if (!shipment) {

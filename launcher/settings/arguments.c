@@ -2,7 +2,6 @@
 
 #include "hostfile/text.h"
 #include "launcher/settings/flag.h"
-#include "launcher/settings/help.h"
 #include "launcher/settings/suggest.h"
 
 #include <string.h>

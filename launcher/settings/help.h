@@ -4,9 +4,6 @@
 #include "launcher/settings/options.h"
 #include "launcher/settings/settings.h"
 
-/* NULL for the one after the last. */
-const char *subcommand_name(Subcommand subcommand);
-
 /* "Usage: gpurun ...", and then paragraphs of prose or of indented examples. */
 const char *help_introduction(Subcommand subcommand);
 bool help_shows(Subcommand subcommand, OptionTopic topic);

@@ -92,7 +92,8 @@ const Option options[] = {
      SETTING(list_checks), .command_line_only = true, .own = true},
 
     {{"--collective"}, "NAME", OPTION_FORWARDED, TOPIC_BENCH,
-     "what to time (default: allreduce)", SETTING(benchmark_options), .own = true},
+     "what to time (default: allreduce)", SETTING(benchmark_options),
+     .choices = "allreduce|allgather|reduce-scatter|broadcast|alltoall", .own = true},
     {{"--nccl"}, "PATH", OPTION_FORWARDED, TOPIC_BENCH, "the NCCL library, or its folder",
      SETTING(benchmark_options), .own = true},
     {{"--min-busbw"}, "GB/S", OPTION_FORWARDED, TOPIC_BENCH, "fail if the peak is lower",

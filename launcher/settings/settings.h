@@ -102,5 +102,6 @@ bool settings_skip_check(const Settings *settings, const char *id);
 /* Overwrites the values of -x in the argv that the settings came from. */
 void settings_conceal_values(const Settings *settings, char **argv);
 
+/* NULL for the one after the last. */
 const char *settings_subcommand_name(Subcommand subcommand);
 char *settings_help(Subcommand subcommand);

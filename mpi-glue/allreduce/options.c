@@ -9,6 +9,7 @@
 const char options_help[] =
     "Usage: gpurun bench [OPTIONS] [-- BENCHMARK OPTIONS]\n"
     "       mpirun ... gpurun-allreduce [BENCHMARK OPTIONS]\n"
+    "       gpurun-nccl [BENCHMARK OPTIONS]\n"
     "\n"
     "Time and verify a collective over a range of sizes: NCCL's on GPUs, or MPI's on host\n"
     "memory when no host has a GPU. A SIZE is in bytes and may end in K, M or G.\n"

@@ -7,8 +7,9 @@ import pytest
 
 from cluster import CHECKOUT
 
+FOLDERS = "hostfile mpi-glue mpi-glue/allreduce launcher/node launcher/link"
 SOUND_TREE = {
-    "docs/architecture.md": "| `hostfile/` |\n| `launcher/node/` |\n| `launcher/link/` |\n",
+    "docs/architecture.md": "".join(f"| `{folder}/` |\n" for folder in FOLDERS.split()),
     "hostfile/host.h": "#include <glib.h>\n",
     "launcher/link/node.h": '#include "hostfile/host.h"\n#include "launcher/node/wire.h"\n',
     "launcher/main.c": '#include "launcher/link/node.h"\n',
@@ -57,4 +58,4 @@ def test_a_new_folder_needs_a_place(tmp_path):
 def test_the_build_sets_the_order_and_the_manual_must_agree(tmp_path):
     faults = lint(tmp_path, {"launcher/meson.build": "subdir('link')\nsubdir('node')\n"})
     assert "launcher/link/ may not use launcher/node/" in faults
-    assert "must read hostfile, launcher/link, launcher/node" in faults
+    assert "mpi-glue/allreduce, launcher/link, launcher/node" in faults

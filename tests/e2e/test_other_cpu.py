@@ -88,6 +88,17 @@ def test_a_helper_that_cannot_run_there_is_named(cluster, helper):
     assert f"{PLACES[0]} is too old or for another CPU" in refusal(cluster)["message"]
 
 
+def test_bench_asks_for_the_installed_benchmark_and_runs_it(cluster, prefix, helper):
+    host = cluster["qs3"]
+    host.write(PLACES[0], helper, mode=0o755)
+    bench = ("bench", "-H", "qs2:1,qs3:1", "--", "--cpu", "-e", "1K")
+    refused = cluster.gpurun(*bench)
+    assert "bench.copy  qs3 has another CPU type, and no gpurun-allreduce" in refused.stderr
+    assert host.run("ls /usr/local/bin/gpurun*").stdout == f"{PLACES[0]}\n"
+    host.run(["cp", prefix / "bin/gpurun-allreduce", "/usr/local/bin"])
+    assert "# Out of bounds values : 0 OK" in cluster.gpurun(*bench).stdout
+
+
 def test_the_fix_for_a_container_works(cluster, helper):
     host = cluster["qs3"]
     host.write(PLACES[0], helper, mode=0o755)
