@@ -6,72 +6,17 @@ import signal
 
 import pytest
 
-from cluster import CHECKOUT, container, engines, wait_until
+from cluster import CHECKOUT, engines
 from cluster.hardware import ACTIVE, fit_gpus, fit_rdma, remove_gpus
 from cluster.jobs import Running, brief, by_rank, check
-from cluster.registry import Registry
-from cluster.sanitizers import REPORTS_FOLDER
 from modes import UNEVEN, Mode, assert_summed, assert_trained
+from sites import HOSTS, WAIT, Site, system_image
 
 BOTH = ["qs2", "qs3"]
-HOSTS = ("-H", "qs2,qs3")
-WAIT = ("sh", "-c", "echo ready $$; exec sleep 600")
 CUDA_12_2 = (
     'ENV NVIDIA_REQUIRE_CUDA="cuda>=12.2 brand=tesla,driver>=470,driver<471 '
     'brand=tesla,driver>=525,driver<526"'
 )
-
-
-class Site:
-    """Two hosts with one engine, and a registry."""
-
-    def __init__(self, cluster, sanitized):
-        self.cluster = cluster
-        # The sanitizers' build of the helper cannot be static.
-        libraries = ["/usr/lib:/lib:ro", "/usr/lib64:/lib64:ro", REPORTS_FOLDER]
-        self._volumes = [f"--volume={each}" for each in libraries if sanitized]
-        self.engine = cluster.hosts[0].engines[0]
-        self.registry = Registry(cluster)
-        self.image = self.registry.publish("small:1", 'ENTRYPOINT ["/bin/false"]')
-
-    def options(self, image=None, more=""):
-        parent = f"--cgroup-parent=/{self.cluster.state.name}"
-        volumes = self._volumes * (image != container.IMAGE)
-        return ("--image", image or self.image, f"--container-args={parent} {more}", *volumes)
-
-    def run(self, *arguments, image=None, more="", **options):
-        return self.cluster.gpurun(*self.options(image, more), *arguments, **options)
-
-    def problems(self, *arguments, image=None, more=""):
-        skipped = "--skip-check=gpu.xid,gpu.allreduce,net.name"
-        findings = check(self.cluster, *self.options(image, more), skipped, *HOSTS, *arguments)
-        return [finding for finding in findings if finding["severity"] != "note"]
-
-    def start(self, *arguments):
-        job = Running(self.cluster, *self.options(), *HOSTS, *arguments, *WAIT)
-        job.ready(2)
-        return job
-
-    def containers(self):
-        listing = [self.engine, "ps", "--all", "--format", "{{.Names}}"]
-        return [name for host in self.cluster.hosts for name in host.run(listing).stdout.split()]
-
-    def wait_until_clean(self):
-        wait_until(lambda: not self.containers(), "the containers to go")
-        assert self.cluster.leftovers() == []
-        assert self.cluster.leftover_files() == []
-
-    def with_system(self):
-        """Options for an image that has this machine's sshd, MPI and Python."""
-        for host in self.cluster.hosts:
-            container.import_image(host, self.engine)
-        mounts = [f"--volume={target}:{mode}" for _, target, mode in self.cluster.mounts]
-        return (
-            *self.options(container.IMAGE),
-            "--volume=/usr:/usr:ro",
-            *mounts,
-            "--skip-check=image.differs",
-        )
 
 
 @pytest.fixture(scope="module", params=["docker", pytest.param("podman", marks=pytest.mark.slow)])
@@ -145,7 +90,7 @@ def test_an_image_that_runs_as_another_user(site):
 
 def test_an_mpi_job_runs_through_the_image_s_sshd(site, peers):
     program = Mode.named("openmpi4", site.cluster, peers).sum_program
-    result = site.cluster.gpurun(*site.with_system(), "--verbose", *UNEVEN, program)
+    result = site.cluster.gpurun(*system_image(site.cluster), "--verbose", *UNEVEN, program)
     assert_summed(result)
     assert "through sshd on port 12345" in result.stderr
 
@@ -153,7 +98,7 @@ def test_an_mpi_job_runs_through_the_image_s_sshd(site, peers):
 @pytest.mark.slow
 def test_horovod_trains(site, peers):
     command = (peers.horovod_openmpi.python, CHECKOUT / "examples/train_horovod.py")
-    assert_trained(site.cluster.gpurun(*site.with_system(), *UNEVEN, *command), "MPI")
+    assert_trained(site.cluster.gpurun(*system_image(site.cluster), *UNEVEN, *command), "MPI")
 
 
 def test_a_missing_tag_and_a_needed_login_are_told_apart(site):

@@ -10,6 +10,8 @@ import pytest
 
 from cluster import CHECKOUT
 from logins import printed
+from modes import UNEVEN, assert_trained
+from sites import system_image
 
 pytestmark = pytest.mark.slow
 
@@ -28,7 +30,7 @@ def packages(tmp_path_factory):
 
 @pytest.fixture
 def cluster(make_cluster):
-    cluster = make_cluster("qs2", "qs3")
+    cluster = make_cluster("qs2", "qs3", docker=True)
     output("mpicc", "-o", cluster.shared / "sum", CHECKOUT / "tests/programs/sum.c")
     yield cluster
     assert cluster.leftovers() == []
@@ -40,7 +42,7 @@ def assert_job_runs(cluster, *gpurun):
     assert sorted(printed(result)) == ["rank 0 of 2 on qs2: sum 1", "rank 1 of 2 on qs3: sum 1"]
 
 
-def test_the_package_works_in_a_fresh_root(packages, cluster):
+def test_the_package_works_in_a_fresh_root(packages, cluster, peers):
     deb, _ = packages
     fresh = output(CHECKOUT / "tools/fresh-root", deb).strip()
     shutil.copy(deb, cluster.shared / "gpurun.deb")
@@ -64,6 +66,12 @@ def test_the_package_works_in_a_fresh_root(packages, cluster):
     assert_job_runs(cluster, *inside, "gpurun")
     bench = run("gpurun bench -H qs2:1,qs3:1 -- --cpu -e 1K")
     assert "# Out of bounds values : 0 OK" in bench
+
+    training = (peers.horovod_openmpi.python, CHECKOUT / "examples/train_horovod.py")
+    assert_trained(
+        launcher.run([*inside, "gpurun", *system_image(cluster), *UNEVEN, *training]), "MPI"
+    )
+    assert [host.run("docker ps --all --quiet").stdout for host in cluster.hosts] == ["", ""]
 
     assert {
         "/usr/share/bash-completion/completions/gpurun.bash",

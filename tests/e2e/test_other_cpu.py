@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from logins import check, either_way, printed, use_quick_key_exchange
+from sites import system_image
 
 OUR_CPU = subprocess.getoutput("uname -m")
 OTHER_CPU = subprocess.getoutput("linux32 uname -m")
@@ -111,6 +112,14 @@ def test_the_fix_for_a_container_works(cluster, helper):
     assert "needs its own gpurun-node" in refused.stderr
     host.run(refused.stderr.partition("fix: on qs3: ")[2].splitlines()[0])
     assert printed(cluster.gpurun(*job)) == [OTHER_CPU]
+
+
+def test_an_image_gets_the_host_s_helper(cluster, helper):
+    host = cluster["qs3"]
+    host.write(PLACES[1], helper, mode=0o755)
+    uname = host.write("/root/uname", f"#!/bin/sh\necho {OTHER_CPU}\n", mode=0o755)
+    options = (*system_image(cluster), f"--volume={uname}:/opt/image/bin/uname")
+    assert printed(cluster.gpurun("-H", "qs3:1", *options, "uname", "-m")) == [OTHER_CPU]
 
 
 def test_a_helper_of_another_build_beside_gpurun_is_refused(cluster, prefix, version, other_build):
