@@ -1,5 +1,6 @@
 /* gpurun links */
 #include "launcher/commands/commands.h"
+#include "launcher/commands/triage.h"
 #include "launcher/commands/visit.h"
 #include "launcher/fabric/diagnosis.h"
 #include "launcher/fabric/fabric.h"
@@ -37,7 +38,7 @@ static int judge(Visit *visit, const LinkTable *table)
     return status;
 }
 
-static int measure(Visit *visit)
+static int measure(Visit *visit, GError **error)
 {
     visit_survey(visit);
     network_choose(visit->cluster, visit->findings);
@@ -45,7 +46,9 @@ static int measure(Visit *visit)
                                      ? link_table_new()
                                      : fabric_measure(visit->cluster, visit->findings);
     visit_leave(visit, false);
-    return judge(visit, table);
+    int status = judge(visit, table);
+    triage_write_hostfile(visit->settings, visit->cluster, visit->shown, error);
+    return status;
 }
 
 int command_links(const Settings *settings)
@@ -56,6 +59,6 @@ int command_links(const Settings *settings)
     }
     Visit visit;
     g_autoptr(GError) error = NULL;
-    int status = visit_begin(&visit, settings, &error) ? measure(&visit) : STATUS_USAGE;
+    int status = visit_begin(&visit, settings, &error) ? measure(&visit, &error) : STATUS_USAGE;
     return visit_end(&visit, status, error);
 }

@@ -10,18 +10,6 @@ typedef struct {
     GPtrArray *parties; /* of the table's hosts */
 } Campaign;
 
-static double speed_of(const Member *member)
-{
-    const GArray *interfaces = member->facts->interfaces;
-    for (unsigned i = 0; i < interfaces->len; i++) {
-        const Interface *interface = &g_array_index(interfaces, Interface, i);
-        g_autofree char *address = interface_address(interface);
-        if (g_str_equal(address, member->address))
-            return interface->megabits * 1e6;
-    }
-    return 0;
-}
-
 static void meet(void *data)
 {
     Meeting *meeting = data;
@@ -115,7 +103,7 @@ LinkTable *fabric_measure(Cluster *cluster, GPtrArray *findings)
         Party *party = g_new(Party, 1);
         *party = (Party){member, link_table_host(table, member->name)};
         /* NCCL may well take another network than the one that TCP does. */
-        party->host->speed = table->is_nccl ? 0 : speed_of(member);
+        party->host->speed = table->is_nccl ? 0 : member->interface->megabits * 1e6;
         g_ptr_array_add(parties, party);
     }
     if (parties->len < 2)

@@ -10,7 +10,7 @@ enum {
     QUOTED_LINES = 10,
 };
 
-char *verdict_signal_name(int number)
+static char *signal_name(int number)
 {
     static const char *const names[] = {
         [SIGHUP] = "HUP",   [SIGINT] = "INT",   [SIGQUIT] = "QUIT", [SIGILL] = "ILL",
@@ -28,7 +28,7 @@ char *verdict_fate(int wait_status)
 {
     if (!WIFSIGNALED(wait_status))
         return g_strdup_printf("exited with status %d", WEXITSTATUS(wait_status));
-    g_autofree char *name = verdict_signal_name(WTERMSIG(wait_status));
+    g_autofree char *name = signal_name(WTERMSIG(wait_status));
     return g_strconcat("was killed by ", name, NULL);
 }
 

@@ -11,5 +11,3 @@ void verdict_quote(const Job *job, const Casualty *culprit, Finding *finding);
 
 /* "exited with status 3", "was killed by SIGSEGV". */
 char *verdict_fate(int wait_status);
-/* "SIGTERM", or "signal 40". */
-char *verdict_signal_name(int number);

@@ -15,7 +15,7 @@ bool problem_set(struct problem *problem, const char *fix, const char *format, .
     return false;
 }
 
-bool problem_is_warning(enum problem_kind kind)
+static bool is_warning(enum problem_kind kind)
 {
     return kind == PROBLEM_SOCKETS || kind == PROBLEM_SLOW || kind == PROBLEM_DIP;
 }
@@ -23,7 +23,7 @@ bool problem_is_warning(enum problem_kind kind)
 void problem_print(const struct problem *problem, const char *where)
 {
     /* One write, so that the lines of different ranks do not mix. */
-    fprintf(stderr, PROGRAM_NAME ": %s%s%s%s%s%s\n",
-            problem_is_warning(problem->kind) ? "warning: " : "", where ? where : "",
-            where ? ": " : "", problem->message, problem->fix[0] ? "\n  fix: " : "", problem->fix);
+    fprintf(stderr, PROGRAM_NAME ": %s%s%s%s%s%s\n", is_warning(problem->kind) ? "warning: " : "",
+            where ? where : "", where ? ": " : "", problem->message,
+            problem->fix[0] ? "\n  fix: " : "", problem->fix);
 }

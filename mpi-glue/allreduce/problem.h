@@ -28,7 +28,5 @@ struct problem {
 bool problem_set(struct problem *problem, const char *fix, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-bool problem_is_warning(enum problem_kind kind);
-
 /* Writes "gpurun-allreduce: WHERE: MESSAGE" and the fix to stderr. WHERE may be NULL. */
 void problem_print(const struct problem *problem, const char *where);

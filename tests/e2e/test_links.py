@@ -1,6 +1,7 @@
 """gpurun links, on links that tc has shaped."""
 
 import json
+import re
 import signal
 
 import pytest
@@ -76,9 +77,11 @@ def test_hosts_that_are_a_fifth_slower_are_named_with_their_side(cluster):
     cluster.shape("qs2", send=0.8 * RATE)
     cluster.shape("qs5", send=RATE, receive=0.8 * RATE)
     cluster.shape("qs7", send=0.8 * RATE, receive=0.8 * RATE)
-    report, _ = links(cluster, "qs[1-8]")
+    healthy = cluster.shared / "healthy"
+    report, _ = links(cluster, "qs[1-8]", "--strict", "--write-hostfile", healthy, status=1)
+    assert re.findall(r"^qs(\d)", healthy.read_text(), re.M) == list("13468")
     assert brief(report["findings"]) == [
-        ("warning", "links.slow-host", [host]) for host in ("qs2", "qs5", "qs7")
+        ("error", "links.slow-host", [host]) for host in ("qs2", "qs5", "qs7")
     ]
     assert [finding["message"].partition(":")[0] for finding in report["findings"]] == [
         "qs2 is slow at sending",
