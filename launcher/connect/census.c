@@ -94,12 +94,13 @@ static bool remove_container(const Census *census, const char *engine, const cha
 /* A host may have no engine, or none for this user, and then has no such container. */
 static void count_containers(const Census *census, const char *engine)
 {
+    const char *job = "label=" LABEL_JOB;
     g_autofree char *user =
         g_strconcat("label=" LABEL_USER "=", connection_user(census->connection), NULL);
-    g_autoptr(Stream) list = run(census,
-                                 WORDS(engine, "ps", "--all", "--filter", "label=" LABEL_JOB,
-                                       "--filter", user, "--format", "{{.Names}}"),
-                                 "listing its containers");
+    g_autoptr(Stream) list = run(
+        census,
+        WORDS(engine, "ps", "--all", "--filter", job, "--filter", user, "--format", "{{.Names}}"),
+        "listing its containers");
     g_auto(GStrv) names = g_strsplit(list->output->str, "\n", MAX_JOBS);
     for (char **name = names; *name; name++) {
         /* An image that is committed from a container hands its labels on to strangers. */
