@@ -37,7 +37,7 @@ static char *find_installed(Survey *survey, const char *name)
     if (!survey_wait(survey, version, "looking for the benchmark"))
         return NULL;
     g_autofree char *ours = g_strdup_printf("%s " GPURUN_VERSION "\n", name);
-    if (g_str_equal(version->output->str, ours))
+    if (g_str_has_prefix(version->output->str, ours))
         return g_steal_pointer(&path);
     Finding *finding =
         findings_add(survey->findings, SEVERITY_ERROR, "bench.copy", survey->connection->host->name,
