@@ -72,26 +72,30 @@ static void *run_task(void *data)
     return NULL;
 }
 
-static void start_in(Group *group, TaskFunction *function, void *data)
+static GThread *start_in(Group *group, TaskFunction *function, void *data)
 {
     Task *task = g_new(Task, 1);
     *task = (Task){function, data, group};
     group->running++;
-    g_thread_unref(g_thread_new("task", run_task, task));
+    return g_thread_new("task", run_task, task);
 }
 
 void task_start(TaskFunction *function, void *data)
 {
-    start_in(&unattended, function, data);
+    g_thread_unref(start_in(&unattended, function, data));
 }
 
 void tasks_for_each(const GPtrArray *items, TaskFunction *function)
 {
     Group group = {0};
+    g_autoptr(GPtrArray) threads = g_ptr_array_new();
     for (unsigned i = 0; i < items->len; i++)
-        start_in(&group, function, items->pdata[i]);
+        g_ptr_array_add(threads, start_in(&group, function, items->pdata[i]));
     while (group.running > 0)
         task_wait(&group.change, DEADLINE_NEVER);
+    /* Otherwise the process could exit while a thread is still freeing OpenSSL's state. */
+    for (unsigned i = 0; i < threads->len; i++)
+        g_thread_join(threads->pdata[i]);
 }
 
 static int poll_aside(GPollFD *descriptors, guint count, int timeout)
@@ -107,8 +111,9 @@ bool tasks_run(TaskFunction *function, void *data)
     Group group = {0};
     task_step_back();
     g_main_context_set_poll_func(NULL, poll_aside);
-    start_in(&group, function, data);
+    GThread *thread = start_in(&group, function, data);
     while (group.running > 0)
         g_main_context_iteration(NULL, TRUE);
+    g_thread_join(thread);
     return unattended.running == 0;
 }

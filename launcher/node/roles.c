@@ -148,6 +148,7 @@ int role_rank(char **arguments)
     }
     close(node);
     close(ends[1]);
+    close_inherited_descriptors();
     to_server = ends[0];
     signal(SIGHUP, report_dismissal);
     signal(SIGINT, report_dismissal);

@@ -12,6 +12,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -77,9 +78,8 @@ static void handle_signals(void *owner)
         sweep_kill_children();
 }
 
-/* All of our own are close-on-exec. Hydra waits until every copy of a rank's PMI socket is closed.
- */
-static void close_inherited_descriptors(void)
+/* All of our own are close-on-exec. */
+void close_inherited_descriptors(void)
 {
     DIR *descriptors = opendir("/proc/self/fd");
     if (!descriptors)
@@ -97,8 +97,9 @@ static void release(Server *server, unsigned char status)
     if (server->stand_in < 0) {
         server->status = status;
         server->done = true;
-    } else if (write(server->stand_in, &status, 1) == 1) {
+    } else {
         close_inherited_descriptors();
+        send(server->stand_in, &status, 1, MSG_NOSIGNAL);
     }
     server->is_stand_in_over = true;
 }

@@ -13,3 +13,7 @@ typedef struct {
 
 /* Returns the exit status. */
 int serve(const Service *service);
+
+/* Hydra must see every copy of a rank's PMI socket closed before the stand-in exits. Otherwise it
+ * takes a rank that left without MPI_Finalize() for a success, and the others wait for ever. */
+void close_inherited_descriptors(void);

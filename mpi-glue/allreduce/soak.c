@@ -129,9 +129,12 @@ static struct dip take_dip(const struct soak *soak, size_t *next)
         const struct round *round = &soak->rounds[*next];
         dip.seconds += round->seconds;
         dip.busbw = fmin(dip.busbw, busbw_of(soak, cost_of(soak, round)));
-        if (round->pause > fmax(longest, (cost_of(soak, round) - soak->usual_timed) / 2)) {
-            longest = round->pause;
-            dip.paused_rank = round->paused_rank;
+        /* A pause that falls while the pauses are gathered is told of a round late. */
+        const struct round *teller =
+            *next + 1 < soak->count && round[1].pause > round->pause ? round + 1 : round;
+        if (teller->pause > fmax(longest, (cost_of(soak, round) - soak->usual_timed) / 2)) {
+            longest = teller->pause;
+            dip.paused_rank = teller->paused_rank;
         }
     }
     return dip;
