@@ -7,6 +7,13 @@
 
 #define DAEMON "hydra_pmi_proxy"
 #define VARIABLE_OPTIONS "genv env"
+#define LOW_PORT "FI_TCP_PORT_LOW_RANGE"
+#define HIGH_PORT "FI_TCP_PORT_HIGH_RANGE"
+
+enum {
+    /* Hydra and gpurun's store may hold some of a rank's. */
+    LEAST_OWN_PORTS = 4,
+};
 
 static const Reserved reserved_options[] = {
     {"f hostfile machinefile machine machines host hosts hostlist skip-launch-node", ADVICE_HOSTS},
@@ -94,14 +101,26 @@ static char **pin_network(const MpiJob *job, const char *interfaces, char **envi
     environment = g_environ_setenv(environment, "UCX_TCP_PORT_RANGE", with_dash, FALSE);
     /* The sockets provider has no port range. */
     environment = g_environ_setenv(environment, "FI_PROVIDER", "^sockets", FALSE);
-    environment = set_number(environment, "FI_TCP_PORT_LOW_RANGE", job->first_port);
-    return set_number(environment, "FI_TCP_PORT_HIGH_RANGE", job->last_port);
+    environment = set_number(environment, LOW_PORT, job->first_port);
+    return set_number(environment, HIGH_PORT, job->last_port);
 }
 
-static char **rank_environment(const Mpi *mpi G_GNUC_UNUSED, const MpiJob *job, unsigned host,
+/* libfabric binds at random with SO_REUSEADDR and listens later, so two ranks can take one port. */
+static char **give_own_ports(const MpiJob *job, const Seat *seat, char **environment)
+{
+    unsigned share = (job->last_port - job->first_port + 1) / seat->local_size;
+    if (share < LEAST_OWN_PORTS || g_environ_getenv(environment, LOW_PORT) ||
+        g_environ_getenv(environment, HIGH_PORT))
+        return environment;
+    unsigned first = job->first_port + seat->local_rank * share;
+    return set_number(set_number(environment, LOW_PORT, first), HIGH_PORT, first + share - 1);
+}
+
+static char **rank_environment(const Mpi *mpi G_GNUC_UNUSED, const MpiJob *job, const Seat *seat,
                                char **environment)
 {
-    return pin_network(job, job->hosts[host].interfaces, environment);
+    return pin_network(job, job->hosts[seat->host].interfaces,
+                       give_own_ports(job, seat, environment));
 }
 
 static char **daemon_environment(const Mpi *mpi G_GNUC_UNUSED, const MpiJob *job, unsigned host,

@@ -1,6 +1,8 @@
 /* What gpurun needs to know of an MPI. Each has a module that fills in an Mpi. */
 #pragma once
 
+#include "hostfile/placement.h"
+
 #include <glib.h>
 #include <stdbool.h>
 
@@ -66,7 +68,7 @@ struct Mpi {
     /* For mpirun on the first host, and for the daemon on any other. */
     char **(*daemon_environment)(const Mpi *mpi, const MpiJob *job, unsigned host,
                                  char **environment);
-    char **(*rank_environment)(const Mpi *mpi, const MpiJob *job, unsigned host,
+    char **(*rank_environment)(const Mpi *mpi, const MpiJob *job, const Seat *seat,
                                char **environment);
 };
 

@@ -181,9 +181,9 @@ char **open_mpi_daemon_environment(const Mpi *self, const MpiJob *job, unsigned 
     return mca_set_defaults(&mpi->for_daemons, job, host, mpi_daemon_environment(environment));
 }
 
-char **open_mpi_rank_environment(const Mpi *self, const MpiJob *job, unsigned host,
+char **open_mpi_rank_environment(const Mpi *self, const MpiJob *job, const Seat *seat,
                                  char **environment)
 {
     const OpenMpi *mpi = self->particulars;
-    return mca_set_defaults(&mpi->for_ranks, job, host, environment);
+    return mca_set_defaults(&mpi->for_ranks, job, seat->host, environment);
 }

@@ -204,9 +204,9 @@ const char *runtime_last_words(const Runtime *runtime)
 
 char **runtime_add_variables(const Runtime *runtime, const Rank *rank, char **environment)
 {
-    unsigned host = rank->member->index;
-    environment = runtime->mpi->rank_environment(runtime->mpi, runtime->request, host, environment);
-    return variables_add_from_mpirun(environment, runtime->sites[host].environment,
+    const Seat *seat = &g_array_index(runtime->job->seats, Seat, rank->number);
+    environment = runtime->mpi->rank_environment(runtime->mpi, runtime->request, seat, environment);
+    return variables_add_from_mpirun(environment, runtime->sites[seat->host].environment,
                                      rank->stand_in->environment);
 }
 

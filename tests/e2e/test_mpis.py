@@ -152,7 +152,7 @@ ORDINARY = ("-p", "2222", "-H", "gpu1.rack:1,gpu2.rack:2,gpu3.rack:1")
 @pytest.mark.parametrize("name", MPIS)
 def test_the_pasted_command_runs_an_mpi_program(ordinary, peers, name):
     mode = Mode.named(name, ordinary, peers)
-    # In libfabric, two ranks of a host can race for the first port of a range.
+    # One command cannot give each of MPICH's ranks ports of its own.
     ports = () if name == "mpich" else ("--port-range", PORTS)
     result = mode.paste(*ORDINARY, *ports, mode.sum_program)
     assert_summed(result, ["gpu1.rack", "gpu2.rack", "gpu2.rack", "gpu3.rack"])

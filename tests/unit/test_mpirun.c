@@ -56,6 +56,8 @@ static const char *daemon_command(const Mpi *mpi, const char *call)
     return shown(argv, NULL);
 }
 
+#define ALONE_ON(index) (&(Seat){.host = (index), .local_size = 1})
+
 static const char *value(char **environment, const char *name)
 {
     g_auto(GStrv) taken = environment;
@@ -130,13 +132,16 @@ static void each_host_gets_its_own_interface_and_folders(void)
     const MpiJob *job = &plain_job;
     ASSERT_TEXT(value(mpi->daemon_environment(mpi, job, 1, NULL), "OMPI_MCA_oob_tcp_if_include"),
                 "ens5");
-    ASSERT_TEXT(value(mpi->rank_environment(mpi, job, 0, NULL), "OMPI_MCA_btl_tcp_if_include"),
-                "eth0");
+    ASSERT_TEXT(
+        value(mpi->rank_environment(mpi, job, ALONE_ON(0), NULL), "OMPI_MCA_btl_tcp_if_include"),
+        "eth0");
     const char *backing = "OMPI_MCA_btl_vader_backing_directory";
-    ASSERT_TEXT(value(mpi->rank_environment(mpi, job, 0, NULL), backing), "/dev/shm/first");
-    ASSERT_TEXT(value(mpi->rank_environment(mpi, job, 1, NULL), backing), "/tmp/second");
-    ASSERT_TEXT(value(mpi_hydra.rank_environment(&mpi_hydra, job, 1, NULL), "FI_TCP_IFACE"),
-                "ens5");
+    ASSERT_TEXT(value(mpi->rank_environment(mpi, job, ALONE_ON(0), NULL), backing),
+                "/dev/shm/first");
+    ASSERT_TEXT(value(mpi->rank_environment(mpi, job, ALONE_ON(1), NULL), backing), "/tmp/second");
+    ASSERT_TEXT(
+        value(mpi_hydra.rank_environment(&mpi_hydra, job, ALONE_ON(1), NULL), "FI_TCP_IFACE"),
+        "ens5");
 }
 
 static void defaults_give_way_to_the_user(void)
@@ -145,15 +150,16 @@ static void defaults_give_way_to_the_user(void)
     const char *include = "OMPI_MCA_btl_tcp_if_include";
     const char *binding = "OMPI_MCA_hwloc_base_binding_policy";
     MpiJob job = plain_job;
-    ASSERT_TEXT(
-        value(mpi->rank_environment(mpi, &job, 0, split("OMPI_MCA_pml=ucx")), "OMPI_MCA_pml"),
-        "ucx");
-    ASSERT_TEXT(value(mpi->rank_environment(mpi, &job, 0, split("OMPI_MCA_btl_tcp_if_exclude=lo")),
+    ASSERT_TEXT(value(mpi->rank_environment(mpi, &job, ALONE_ON(0), split("OMPI_MCA_pml=ucx")),
+                      "OMPI_MCA_pml"),
+                "ucx");
+    ASSERT_TEXT(value(mpi->rank_environment(mpi, &job, ALONE_ON(0),
+                                            split("OMPI_MCA_btl_tcp_if_exclude=lo")),
                       include),
                 NULL);
     ASSERT_TEXT(value(mpi->daemon_environment(mpi, &job, 0, NULL), binding), "none");
     job.mpi_args = (char *[]){"-gmca", "btl_tcp_if_exclude", "lo", "--map-by", "slot:PE=2", NULL};
-    ASSERT_TEXT(value(mpi->rank_environment(mpi, &job, 0, NULL), include), NULL);
+    ASSERT_TEXT(value(mpi->rank_environment(mpi, &job, ALONE_ON(0), NULL), include), NULL);
     ASSERT_TEXT(value(mpi->daemon_environment(mpi, &job, 0, NULL), binding), NULL);
     job.mpi_args = NULL;
     job.binding_args = (char *[]){"--map-by", "socket", NULL};
@@ -188,6 +194,26 @@ static void mpirun_leaves_most_of_a_port_range_to_the_ranks(void)
                 "20000-20100");
 }
 
+static const char *mpich_ports(unsigned local_rank, unsigned local_size, const char *variables)
+{
+    MpiJob job = plain_job;
+    job.first_port = 20000;
+    job.last_port = 20031;
+    g_auto(GStrv) environment = mpi_hydra.rank_environment(
+        &mpi_hydra, &job, &(Seat){0, local_rank, local_size}, split(variables));
+    return test_keep(g_strconcat(g_environ_getenv(environment, "FI_TCP_PORT_LOW_RANGE"), "-",
+                                 g_environ_getenv(environment, "FI_TCP_PORT_HIGH_RANGE"), NULL));
+}
+
+static void mpich_s_ranks_get_ports_of_their_own_where_there_are_enough(void)
+{
+    ASSERT_TEXT(mpich_ports(0, 3, "A=1"), "20000-20009");
+    ASSERT_TEXT(mpich_ports(2, 3, "A=1"), "20020-20029");
+    ASSERT_TEXT(mpich_ports(7, 8, "A=1"), "20028-20031");
+    ASSERT_TEXT(mpich_ports(7, 9, "A=1"), "20000-20031");
+    ASSERT_TEXT(mpich_ports(0, 3, "FI_TCP_PORT_LOW_RANGE=20016"), "20016-20031");
+}
+
 static void the_standalone_command_needs_no_gpurun(void)
 {
     ASSERT_TEXT(standalone(&mpi_open_mpi4, &plain_job, "python a.py"),
@@ -212,4 +238,5 @@ TESTS(TEST(versions_are_recognised), TEST(mpirun_gets_invented_names_and_the_age
       TEST(each_host_gets_its_own_interface_and_folders), TEST(defaults_give_way_to_the_user),
       TEST(mpirun_does_not_see_the_scheduler),
       TEST(mpirun_leaves_most_of_a_port_range_to_the_ranks),
+      TEST(mpich_s_ranks_get_ports_of_their_own_where_there_are_enough),
       TEST(the_standalone_command_needs_no_gpurun));
