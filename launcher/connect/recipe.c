@@ -8,19 +8,6 @@ enum {
     FALLBACK_SHM_MIB = 8192,
 };
 
-char *recipe_volume(const char *given)
-{
-    size_t length = strcspn(given, ":");
-    g_autofree char *source = g_strndup(given, length);
-    /* Any other word with a target is the name of one of the engine's volumes. */
-    if (given[length] && *source != '.' && !strchr(source, '/'))
-        return g_strdup(given);
-    g_autofree char *path = g_canonicalize_filename(source, NULL);
-    bool has_target = given[length] && given[length + 1] == '/';
-    return has_target ? g_strconcat(path, given + length, NULL)
-                      : g_strconcat(path, ":", path, given + length, NULL);
-}
-
 bool recipe_may_mount(const char *folder)
 {
     return !word_matches(folder, "/ /bin /sbin /lib* /etc /opt /run /var /usr /usr/bin /usr/lib* "
@@ -43,7 +30,7 @@ static void add_mounts(GPtrArray *argv, const Recipe *recipe, const Settings *se
 {
     g_autoptr(GHashTable) targets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (unsigned i = 0; i < settings->volumes->len; i++) {
-        g_autofree char *volume = recipe_volume(settings->volumes->pdata[i]);
+        const char *volume = settings->volumes->pdata[i];
         const char *target = strchr(volume, ':') + 1;
         g_hash_table_add(targets, g_strndup(target, strcspn(target, ":")));
         argv_add_printf(argv, "--volume=%s", volume);

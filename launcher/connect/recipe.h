@@ -37,7 +37,5 @@ char *recipe_removal(const char *engine, const char *name);
 /* The same, but only for one that never started. */
 char *recipe_removal_if_unstarted(const char *engine, const char *name);
 
-/* A --volume as the engine is to get it. */
-char *recipe_volume(const char *given);
 /* Whether to mount this folder: one of the system's would hide the image's own. */
 bool recipe_may_mount(const char *folder);

@@ -39,7 +39,7 @@ static GPtrArray *list_paths(const Settings *settings)
     g_ptr_array_add(paths,
                     g_canonicalize_filename(settings->workdir ? settings->workdir : ".", NULL));
     for (unsigned i = 0; i < settings->volumes->len; i++) {
-        g_autofree char *volume = recipe_volume(settings->volumes->pdata[i]);
+        const char *volume = settings->volumes->pdata[i];
         g_ptr_array_add(paths, g_strndup(volume, strcspn(volume, ":")));
     }
     g_ptr_array_add(paths, NULL);

@@ -2,6 +2,7 @@
 
 #include "hostfile/text.h"
 #include "launcher/settings/value.h"
+#include "launcher/settings/volume.h"
 
 #include <string.h>
 
@@ -142,6 +143,14 @@ static void apply_item(Draft *draft, const Choice *choice)
     g_ptr_array_add(items, g_strdup(choice->value));
 }
 
+static bool apply_volume(Draft *draft, const Choice *choice, GError **error)
+{
+    char *volume = volume_read(choice, error);
+    if (volume)
+        g_ptr_array_add(*(GPtrArray **)field_of(draft, choice->option), volume);
+    return volume;
+}
+
 static bool apply_variable(Draft *draft, const Choice *choice, GError **error)
 {
     const char *equals = strchrnul(choice->value, '=');
@@ -182,6 +191,8 @@ static bool apply(Draft *draft, Choice *choice, GError **error)
     case OPTION_FORWARDED:
         apply_item(draft, choice);
         break;
+    case OPTION_VOLUMES:
+        return apply_volume(draft, choice, error);
     case OPTION_MEBIBYTES:
         return value_to_mebibytes(choice->value, field_of(draft, option), error);
     case OPTION_PORT_RANGE:

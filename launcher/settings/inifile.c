@@ -84,7 +84,7 @@ static bool refuse_unknown_key(const IniItem *item, GError **error)
 static bool is_repeatable(const Option *option)
 {
     return option->kind == OPTION_LIST || option->kind == OPTION_ITEMS ||
-           option->kind == OPTION_DEFERRED;
+           option->kind == OPTION_VOLUMES || option->kind == OPTION_DEFERRED;
 }
 
 static bool may_span_lines(const Option *option)

@@ -17,6 +17,7 @@ settings_library = static_library('settings',
   'settings.c',
   'suggest.c',
   'value.c',
+  'volume.c',
   'yamlfile.c',
   dependencies: settings_libraries)
 

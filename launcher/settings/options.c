@@ -66,7 +66,7 @@ const Option options[] = {
     {{"--port-range"}, "A-B", OPTION_PORT_RANGE, TOPIC_SSH, "listen only on these ports",
      SETTING(port_range), .own = true},
 
-    {{"--volume"}, "PATH[:TARGET]", OPTION_ITEMS, TOPIC_IMAGE, "also mount this; repeatable",
+    {{"--volume"}, "PATH[:TARGET]", OPTION_VOLUMES, TOPIC_IMAGE, "also mount this; repeatable",
      SETTING(volumes), .own = true},
     {{"--container-args"}, "ARGS", OPTION_WORDS, TOPIC_IMAGE, "more arguments for docker run; repeatable",
      SETTING(container_args), .accumulates = true, .own = true},

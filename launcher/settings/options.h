@@ -15,6 +15,7 @@ typedef enum {
     OPTION_WORDS,       /* char **, split as a shell would */
     OPTION_LIST,        /* GPtrArray * of strings; separated by commas, and repeatable */
     OPTION_ITEMS,       /* GPtrArray * of strings; repeatable, and each is kept whole */
+    OPTION_VOLUMES,     /* the same, each as volume_read() gives it */
     OPTION_FORWARDED,   /* GPtrArray * of words: the option and its value, for another program */
     OPTION_MEBIBYTES,   /* unsigned */
     OPTION_PORT_RANGE,  /* PortRange */

@@ -56,7 +56,7 @@ typedef struct {
     GPtrArray *interfaces; /* names, in the order given */
     PortRange port_range;
     char *container_engine; /* "docker" or "podman"; NULL: whichever has the container */
-    GPtrArray *volumes;
+    GPtrArray *volumes;     /* "SOURCE:TARGET[:MODES]" */
     char **container_args;
     bool keep_containers;
     char *workdir;

@@ -44,15 +44,44 @@ static void the_image_s_cuda_version_implies_a_requirement(void)
     ASSERT_TEXT(judge("CUDA_VERSION=11.4.3", "470.57.02", "V100"), NULL);
 }
 
+static const char *first_volume(const char *line)
+{
+    g_autoptr(Settings) settings = load(line);
+    return test_keep(g_strdup(settings->volumes->pdata[0]));
+}
+
+#define VOLUME(text) first_volume("--image a --volume " text " true")
+
 static void a_volume_is_at_the_same_path_unless_it_names_another(void)
 {
     const char *here = test_keep(g_get_current_dir());
-    ASSERT_TEXT(test_keep(recipe_volume("/data/")), "/data:/data");
-    ASSERT_TEXT(test_keep(recipe_volume("/data:ro")), "/data:/data:ro");
-    ASSERT_TEXT(test_keep(recipe_volume("/data:/mnt:ro")), "/data:/mnt:ro");
-    ASSERT_TEXT(test_keep(recipe_volume("cache:/mnt")), "cache:/mnt");
-    ASSERT_TEXT(test_keep(recipe_volume(".:/mnt")), test_keep(g_strconcat(here, ":/mnt", NULL)));
-    ASSERT_TEXT(test_keep(recipe_volume("d")), test_keep(g_strdup_printf("%s/d:%s/d", here, here)));
+    ASSERT_TEXT(VOLUME("/data/"), "/data:/data");
+    ASSERT_TEXT(VOLUME("/data:ro"), "/data:/data:ro");
+    ASSERT_TEXT(VOLUME("/data:/mnt:ro,z"), "/data:/mnt:ro,z");
+    ASSERT_TEXT(VOLUME("cache:/mnt"), "cache:/mnt");
+    ASSERT_TEXT(VOLUME(".:/mnt"), test_keep(g_strconcat(here, ":/mnt", NULL)));
+    ASSERT_TEXT(VOLUME("d:ro"), test_keep(g_strdup_printf("%s/d:%s/d:ro", here, here)));
+    ASSERT_TEXT(VOLUME("~/d:/mnt"), test_keep(g_strconcat(g_get_home_dir(), "/d:/mnt", NULL)));
+}
+
+static void a_volume_in_a_file_starts_from_that_file_s_folder(void)
+{
+    const char *here = test_keep(g_get_current_dir());
+    test_write_file("site/job.ini", "image = a\nvolume = ./d:/mnt\nvolume = /e\n");
+    ASSERT_TEXT(first_volume("--config site/job.ini true"),
+                test_keep(g_strconcat(here, "/site/d:/mnt", NULL)));
+    test_write_file("a:b/job.ini", "image = a\nvolume = d\n");
+    ASSERT_CONTAINS(error_of("--config a:b/job.ini true"), "has a colon");
+}
+
+static void a_mistyped_volume_is_refused(void)
+{
+    const char *const volumes[] = {":/mnt", "/d:mnt", "/d:/mnt:readonly", "/d:", "/d:/a:/b"};
+    for (size_t i = 0; i < G_N_ELEMENTS(volumes); i++)
+        ASSERT_CONTAINS(error_of(test_keep(g_strdup_printf("--volume %s true", volumes[i]))),
+                        "is not PATH[:TARGET][:MODE]");
+    test_write_file("job.ini", "image = a\nvolume = /d:mnt\n");
+    ASSERT_CONTAINS(error_of("--config job.ini true"), "job.ini:2: volume: '/d:mnt' is not");
 }
 
 static void the_stronger_of_image_and_container_wins(void)
@@ -89,5 +118,6 @@ TESTS(TEST(any_alternative_will_do_if_all_its_tests_hold),
       TEST(versions_are_compared_field_by_field), TEST(what_cannot_be_judged_passes),
       TEST(the_image_s_cuda_version_implies_a_requirement),
       TEST(a_volume_is_at_the_same_path_unless_it_names_another),
+      TEST(a_volume_in_a_file_starts_from_that_file_s_folder), TEST(a_mistyped_volume_is_refused),
       TEST(the_stronger_of_image_and_container_wins),
       TEST(the_user_s_arguments_cannot_rename_the_container));
