@@ -62,3 +62,8 @@ bool cuda_is_after_the_known(const char *driver)
     const char *last = releases[G_N_ELEMENTS(releases) - 1].driver;
     return take_field(&driver) > take_field(&last);
 }
+
+bool cuda_hides_every_gpu(const char *visible)
+{
+    return visible && (!*visible || *visible == '-');
+}

@@ -15,3 +15,6 @@ const char *cuda_oldest_driver(const char *cuda);
 const char *cuda_offered_by(const char *driver);
 /* Whether it may offer a newer one than that. */
 bool cuda_is_after_the_known(const char *driver);
+
+/* Takes a value of CUDA_VISIBLE_DEVICES, or NULL if it is not set. */
+bool cuda_hides_every_gpu(const char *visible);

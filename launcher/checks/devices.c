@@ -12,12 +12,7 @@ const char *chosen_gpus(const Member *member)
 
 bool wants_gpus(const Member *member)
 {
-    const Settings *settings = member->cluster->settings;
-    const char *chosen = chosen_gpus(member);
-    if (settings->subcommand == SUBCOMMAND_BENCH &&
-        g_strv_contains((const char *const *)settings->command, "--cpu"))
-        return false;
-    return !chosen || (*chosen && *chosen != '-');
+    return connection_wants_gpus(&member->connection, chosen_gpus(member));
 }
 
 bool has_gpus(const Member *member)

@@ -1,14 +1,13 @@
 /* Whether the NVIDIA driver works, is alike everywhere, and can run the job's CUDA. */
 #include "launcher/checks/devices.h"
 #include "launcher/checks/judges.h"
+#include "launcher/connect/requirement.h"
 #include "launcher/health/python.h"
 #include "launcher/report/printable.h"
 #include "mpi-glue/argv.h"
 #include "mpi-glue/cuda.h"
 
 #include <string.h>
-
-#define ON_CPUS "for a job on CPUs, add -x CUDA_VISIBLE_DEVICES="
 
 static char *find_lost_gpu(const Member *member, const char *said)
 {
@@ -37,11 +36,11 @@ static void judge_without_gpus(const Inquiry *inquiry, const Member *member, con
     if (count_pci_devices(member, PCI_DISPLAY, "nouveau") > 0) {
         finding_advise(blame(inquiry, severity, member, "has GPUs that are bound to nouveau"),
                        "on " FINDING_HOST ", install NVIDIA's driver, put `blacklist nouveau` in "
-                       "/etc/modprobe.d, and reboot;\n" ON_CPUS);
+                       "/etc/modprobe.d, and reboot;\n" ADVICE_FOR_CPUS);
     } else if (unbound > 0 && bound == 0) {
         finding_advise(blame(inquiry, severity, member, "has NVIDIA GPUs, but no driver is loaded"),
                        "on " FINDING_HOST ": `sudo modprobe nvidia`; if that fails, install the "
-                       "driver for the kernel that runs;\n" ON_CPUS);
+                       "driver for the kernel that runs;\n" ADVICE_FOR_CPUS);
     } else if (answer->output && (bound > 0 || fleet_has_gpus(inquiry))) {
         Finding *finding = blame(inquiry, severity, member, "has an nvidia-smi that finds no GPU%s",
                                  member_place(member));
@@ -53,7 +52,7 @@ static void judge_without_gpus(const Inquiry *inquiry, const Member *member, con
                            : "`dmesg | grep NVRM` on " FINDING_HOST " shows why");
     } else if (bound > 0 && !has_device && member->connection.venue == VENUE_CONTAINER) {
         finding_advise(blame(inquiry, severity, member, "has GPUs, but none in the container"),
-                       "start the container with --gpus all; " ON_CPUS);
+                       "start the container with --gpus all; " ADVICE_FOR_CPUS);
     } else if (bound > 0) {
         finding_advise(blame(inquiry, SEVERITY_UNKNOWN, member,
                              "has GPUs, but no nvidia-smi on the job's PATH%s to ask about them",
@@ -74,13 +73,9 @@ void judge_driver(const Inquiry *inquiry, const Member *member)
     g_autofree char *all = g_strjoin("\n", answer->output, answer->errors, NULL);
     g_autofree char *said = printable_tail(all, 3);
     g_autofree char *lost = find_lost_gpu(member, all);
-    if (strstr(all, "Driver/library version mismatch")) {
-        Finding *finding = blame(inquiry, SEVERITY_ERROR, member,
-                                 "has an NVIDIA driver and library that disagree");
-        finding_explain(finding, "%s", said);
-        finding_advise(finding, "reboot " FINDING_HOST ", as its driver was updated while the old "
-                                "one was loaded");
-    } else if (lost) {
+    if (requirement_judge_library(all, member->name, inquiry->findings))
+        return;
+    if (lost) {
         Finding *finding = blame(inquiry, SEVERITY_ERROR, member, "has a GPU that does not answer");
         finding_explain(finding, "%s", lost);
         finding_advise(finding, "reboot " FINDING_HOST "; if it happens again, look at that GPU's "

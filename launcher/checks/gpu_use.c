@@ -48,7 +48,7 @@ void judge_gpu_count(const Inquiry *inquiry, const Member *member)
     else
         finding_advise(finding,
                        "give it no more slots than that (" FINDING_HOST ":%u), or share GPUs with "
-                       "--ranks-per-gpu;\nfor a job on CPUs, add -x CUDA_VISIBLE_DEVICES=",
+                       "--ranks-per-gpu;\n" ADVICE_FOR_CPUS,
                        room);
 }
 

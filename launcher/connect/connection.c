@@ -6,6 +6,8 @@
 #include "launcher/connect/sshd.h"
 #include "launcher/link/remote.h"
 #include "launcher/link/shipment.h"
+#include "mpi-glue/argv.h"
+#include "mpi-glue/cuda.h"
 
 unsigned connection_ssh_port(const Connection *connection)
 {
@@ -44,6 +46,16 @@ bool connection_has_installed_helper(const Connection *connection)
     return connection->venue != VENUE_THIS_MACHINE &&
            !g_str_has_suffix(connection->job_node->program,
                              shipment_get(SHIPMENT_NODE, NULL)->remote_name);
+}
+
+bool connection_wants_gpus(const Connection *connection, const char *visible)
+{
+    const Settings *settings = connection->settings;
+    if (settings->subcommand == SUBCOMMAND_LINKS && !settings->nccl_pairs)
+        return false;
+    if (settings->subcommand == SUBCOMMAND_BENCH && any_word_matches(settings->command, "--cpu"))
+        return false;
+    return connection->host->gpus || !cuda_hides_every_gpu(visible);
 }
 
 const char *connection_user(const Connection *connection)

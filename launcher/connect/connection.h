@@ -39,6 +39,11 @@ const Node *connection_home(const Connection *connection);
 /* The helper of a host with another CPU type is installed there, and is no copy of ours. */
 bool connection_has_installed_helper(const Connection *connection);
 
+/* Whether what is to run there has a use for GPUs, given its CUDA_VISIBLE_DEVICES or NULL. */
+bool connection_wants_gpus(const Connection *connection, const char *visible);
+
+#define ADVICE_FOR_CPUS "for a job on CPUs, add -x CUDA_VISIBLE_DEVICES="
+
 /* The name that the login has there. */
 const char *connection_user(const Connection *connection);
 

@@ -1,6 +1,7 @@
 #include "launcher/connect/requirement.h"
 
 #include "hostfile/text.h"
+#include "launcher/report/printable.h"
 #include "mpi-glue/argv.h"
 #include "mpi-glue/cuda.h"
 
@@ -111,5 +112,18 @@ Finding *requirement_judge(char **environment, const char *driver, const char *m
                    may_work ? "\nmost programs run even so: start the container with -e "
                               "NVIDIA_DISABLE_REQUIRE=1"
                             : "");
+    return finding;
+}
+
+Finding *requirement_judge_library(const char *said, const char *host, GPtrArray *findings)
+{
+    if (!strstr(said, "Driver/library version mismatch"))
+        return NULL;
+    g_autofree char *tail = printable_tail(said, 3);
+    Finding *finding = findings_add(findings, SEVERITY_ERROR, "gpu.driver", host,
+                                    "has an NVIDIA driver and library that disagree");
+    finding_explain(finding, "%s", tail);
+    finding_advise(finding, "reboot " FINDING_HOST ", as its driver was updated while the old "
+                            "one was loaded");
     return finding;
 }

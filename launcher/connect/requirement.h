@@ -1,5 +1,5 @@
-/* Judges what an image asks of NVIDIA's driver. The container toolkit does so only on some paths,
- * and then names just the first of its conditions. Pure. */
+/* Whether NVIDIA's driver will do for a container. The container toolkit judges an image only on
+ * some paths, and then names just the first of its conditions. Pure. */
 #pragma once
 
 #include "launcher/report/finding.h"
@@ -8,3 +8,6 @@
  * unless they fit. In a container that `is_running`, a near miss is only a warning. */
 Finding *requirement_judge(char **environment, const char *driver, const char *model,
                            bool is_running, const char *host, GPtrArray *findings);
+
+/* Takes what nvidia-smi said. Adds gpu.driver if the driver and its library disagree. */
+Finding *requirement_judge_library(const char *said, const char *host, GPtrArray *findings);

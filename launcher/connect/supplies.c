@@ -113,16 +113,8 @@ static void ask_for_toolkit(const Inventory *inventory, const char *engine)
     else
         finding_advise(finding,
                        "on " FINDING_HOST ", with NVIDIA's package repository added:\n"
-                       "sudo %s install -y nvidia-container-toolkit && %s\n"
-                       "for a job on CPUs, add -x CUDA_VISIBLE_DEVICES=",
+                       "sudo %s install -y nvidia-container-toolkit && %s\n" ADVICE_FOR_CPUS,
                        exists(inventory, PATH_DNF) ? "dnf" : "apt-get", set_up);
-}
-
-static bool is_for_cpus(const Connection *connection)
-{
-    const char *visible =
-        g_hash_table_lookup(connection->settings->variables, "CUDA_VISIBLE_DEVICES");
-    return !connection->host->gpus && visible && (!*visible || *visible == '-');
 }
 
 /* A driver that fails gives no GPUs here, and the checks then say why. */
@@ -130,14 +122,12 @@ static bool supply_gpus(const Inventory *inventory, Recipe *recipe)
 {
     const Connection *connection = inventory->connection;
     const Settings *settings = connection->settings;
-    const char *name = connection->host->name,
-               *said = inventory->gpus ? inventory->gpus->output->str : "";
-    if (strstr(said, "version mismatch")) {
-        finding_advise(findings_add(inventory->findings, SEVERITY_ERROR, "gpu.driver", name,
-                                    "has an NVIDIA driver and library that disagree"),
-                       "reboot " FINDING_HOST);
+    if (!inventory->gpus)
+        return true;
+    const char *name = connection->host->name, *said = inventory->gpus->output->str;
+    if (requirement_judge_library(said, name, inventory->findings) ||
+        requirement_judge_library(inventory->gpus->errors->str, name, inventory->findings))
         return false;
-    }
     g_autofree char *driver = g_strndup(said, strspn(said, G_CSET_DIGITS "."));
     g_autofree char *model = g_strndup(said, strcspn(said, "\n"));
     /* A driver that no longer knows the field by this name is new enough for any image. */
@@ -191,7 +181,9 @@ bool supplies_find(const Connection *connection, Recipe *recipe, GPtrArray *find
     g_autoptr(Stream) memory = remote_applet(node, "read", WORDS("/proc/meminfo"));
     g_autoptr(Stream) tools = remote_applet(
         node, "inspect", WORDS("nvidia-container-runtime-hook", "nvidia-cdi-hook", "nvidia-ctk"));
-    g_autoptr(Stream) gpus = is_for_cpus(connection)
+    const char *visible =
+        g_hash_table_lookup(connection->settings->variables, "CUDA_VISIBLE_DEVICES");
+    g_autoptr(Stream) gpus = !connection_wants_gpus(connection, visible)
                                  ? NULL
                                  : remote_run(node,
                                               WORDS("nvidia-smi", "--query-gpu=driver_version,name",

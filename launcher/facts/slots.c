@@ -1,5 +1,6 @@
 /* A host without slots gets one for each GPU. */
 #include "launcher/facts/survey.h"
+#include "mpi-glue/cuda.h"
 
 #include <string.h>
 
@@ -17,7 +18,7 @@ static unsigned count_visible(const Facts *facts)
     if (!visible)
         return facts->gpu_count;
     g_auto(GStrv) gpus = g_strsplit(visible, ",", -1);
-    return *visible == '-' ? 0 : MIN(g_strv_length(gpus), facts->gpu_count);
+    return cuda_hides_every_gpu(visible) ? 0 : MIN(g_strv_length(gpus), facts->gpu_count);
 }
 
 static bool count_gpus(Survey *survey)

@@ -3,6 +3,7 @@
 #include "launcher/launch/input.h"
 #include "launcher/launch/rendezvous.h"
 #include "launcher/launch/runtime.h"
+#include "mpi-glue/cuda.h"
 
 #include <sys/wait.h>
 
@@ -90,7 +91,7 @@ static char *gpu_of(const Rank *rank, char **environment)
         return facts_tool(rank->member->facts, "nvidia-smi") ? g_strdup_printf("%u", local_rank)
                                                              : NULL;
     g_auto(GStrv) gpus = g_strsplit(visible, ",", -1);
-    return gpus[0] && *visible != '-' ? g_strdup(gpus[local_rank % g_strv_length(gpus)]) : NULL;
+    return cuda_hides_every_gpu(visible) ? NULL : g_strdup(gpus[local_rank % g_strv_length(gpus)]);
 }
 
 static void record_end(Rank *rank)

@@ -145,6 +145,17 @@ def test_a_driver_too_old_for_the_image_starts_nothing(site):
     assert site.problems("-x", "CUDA_VISIBLE_DEVICES=", image=image) == []
 
 
+def test_what_uses_no_gpu_needs_no_toolkit(site):
+    for host in site.cluster.hosts:
+        fit_gpus(host, 1)
+    assert "container.toolkit" in site.run(*HOSTS, "true").stderr
+    links = site.cluster.gpurun("links", *site.options(), *HOSTS, check=True)
+    assert "TCP between 2 hosts" in links.stdout
+    on_cpus = ("--", "--cpu", "-e", "8")
+    bench = site.cluster.gpurun("bench", *system_image(site.cluster), *HOSTS, *on_cpus, check=True)
+    assert "on host memory" in bench.stdout
+
+
 def test_a_running_container_s_image_is_judged_too(make_cluster):
     cluster = make_cluster("qs2", "qs3", "qs4", docker=True)
     containers = cluster.start_containers("job", env={"NVIDIA_REQUIRE_CUDA": "cuda>=12.2"})
