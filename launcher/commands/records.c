@@ -23,15 +23,16 @@ typedef struct {
 
 static const Format json_format = {"--json", ".json", '{'}, html_format = {"--html", ".html", '<'};
 
-static bool is_stdout(const char *path)
+bool records_path_is_stdout(const char *path)
 {
     return g_strcmp0(path, "-") == 0;
 }
 
 Sink *records_sink_for_words(const Settings *settings)
 {
-    return is_stdout(settings->json_path) || is_stdout(settings->html_path) ||
-                   is_stdout(settings->healthy_hosts_path)
+    return records_path_is_stdout(settings->json_path) ||
+                   records_path_is_stdout(settings->html_path) ||
+                   records_path_is_stdout(settings->healthy_hosts_path)
                ? sink_stderr()
                : sink_stdout();
 }
@@ -63,7 +64,7 @@ static bool is_meant_for_a_report(const char *path, const Format *format)
 
 static bool open_record(Record *record, const char *path, const Format *format, GError **error)
 {
-    record->is_stdout = is_stdout(path);
+    record->is_stdout = records_path_is_stdout(path);
     if (!path || record->is_stdout)
         return true;
     if (!record->is_baseline && !is_meant_for_a_report(path, format))
@@ -104,18 +105,27 @@ static bool read_baseline(Records *records, GError **error)
     return records->baseline || input_error_locate(error, "--baseline", 0);
 }
 
+static bool check_own_file(const char *option, const char *path, const char *other_option,
+                           const char *other_path, GError **error)
+{
+    return !is_same_file(path, other_path) ||
+           input_error_about(error, path, "is also given to %s; %s needs a file of its own",
+                             other_option, option);
+}
+
 static bool open_all(Records *records, GError **error)
 {
     const Settings *settings = records->settings;
-    bool is_json = is_same_file(settings->html_path, settings->json_path);
-    if (is_json || is_same_file(settings->html_path, settings->baseline_path))
-        return input_error_about(error, settings->html_path,
-                                 "is also given to %s; --html needs a file of its own",
-                                 is_json ? "--json" : "--baseline");
-    records->json.is_baseline = is_same_file(settings->json_path, settings->baseline_path);
-    return read_baseline(records, error) &&
-           open_record(&records->json, settings->json_path, &json_format, error) &&
-           open_record(&records->html, settings->html_path, &html_format, error);
+    const char *json = settings->json_path, *html = settings->html_path,
+               *hosts = settings->healthy_hosts_path;
+    records->json.is_baseline = is_same_file(json, settings->baseline_path);
+    return check_own_file("--html", html, "--json", json, error) &&
+           check_own_file("--html", html, "--baseline", settings->baseline_path, error) &&
+           check_own_file("--write-hostfile", hosts, "--json", json, error) &&
+           check_own_file("--write-hostfile", hosts, "--html", html, error) &&
+           read_baseline(records, error) &&
+           open_record(&records->json, json, &json_format, error) &&
+           open_record(&records->html, html, &html_format, error);
 }
 
 static void forget(Records *records)

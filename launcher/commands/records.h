@@ -29,5 +29,7 @@ bool records_compare(Records *records, const json_t *measured, GPtrArray *findin
 
 void records_close(Records *records, const json_t *report);
 
+bool records_path_is_stdout(const char *path);
+
 /* Stdout, unless a report goes there. */
 Sink *records_sink_for_words(const Settings *settings);

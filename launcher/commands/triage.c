@@ -2,6 +2,7 @@
 
 #include "hostfile/hostlist.h"
 #include "hostfile/text.h"
+#include "launcher/commands/records.h"
 #include "launcher/output/console.h"
 #include "launcher/settings/file.h"
 #include "mpi-glue/argv.h"
@@ -40,11 +41,6 @@ GPtrArray *triage_healthy_hosts(const Settings *settings, const GPtrArray *findi
     return healthy;
 }
 
-static bool is_stdout(const char *path)
-{
-    return g_str_equal(path, "-");
-}
-
 static bool holds_something_else(const char *path)
 {
     if (word_matches(path, "*.py *.sh"))
@@ -61,7 +57,7 @@ static bool holds_something_else(const char *path)
 bool triage_check_hostfile(const Settings *settings, GError **error)
 {
     const char *path = settings->healthy_hosts_path;
-    if (!path || is_stdout(path))
+    if (!path || records_path_is_stdout(path))
         return true;
     if (holds_something_else(path))
         return input_error_about(error, path,
@@ -97,7 +93,7 @@ bool triage_write_hostfile(const Settings *settings, const Cluster *cluster,
         append_host(text, host, fault ? NULL : cluster);
         g_string_append_printf(text, "%s%s\n", fault ? "  # " : "", fault ? fault->check : "");
     }
-    if (!is_stdout(path))
+    if (!records_path_is_stdout(path))
         return g_file_set_contents(path, text->str, (gssize)text->len, error);
     console_print(sink_stdout(), "%s", text->str);
     return true;

@@ -96,6 +96,14 @@ def test_a_bad_file_is_refused_before_anything_starts(cluster, arguments, conten
     assert log.read_text().count("Accepted") == logins
 
 
+@pytest.mark.parametrize("option", ["--json", "--html"])
+@pytest.mark.parametrize("path", ["both.json", "-"])
+def test_the_healthy_hosts_share_no_file_with_a_report(cluster, option, path):
+    result = cluster.gpurun("check", *HOSTS, option, path, "--write-hostfile", path)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert f"is also given to {option}; --write-hostfile needs a file of its own" in result.stderr
+
+
 def test_the_page_of_a_check_has_its_findings_as_text(cluster):
     result = cluster.gpurun("check", *HOSTS, "--html", "-", "--workdir", "/<b>&")
     assert result.returncode == 1
