@@ -1,9 +1,9 @@
 # Each folder may use only those above it.
 subdir('settings')
 subdir('report')
+subdir('loop')
 subdir('ssh')
 subdir('node')
-subdir('loop')
 subdir('link')
 subdir('output')
 subdir('connect')

@@ -1,5 +1,6 @@
 #include "launcher/bench/obstacle.h"
 
+#include "hostfile/match.h"
 #include "launcher/link/remote.h"
 
 void obstacle_advise_building(Finding *finding)
@@ -13,16 +14,10 @@ void obstacle_advise_building(Finding *finding)
                  "HOSTS PATH");
 }
 
-static void close_stream(void *stream)
+/* -1 unless the text names an Open MPI. */
+static double open_mpi_major(const char *text)
 {
-    stream_close(stream);
-}
-
-/* 0 unless the text names an Open MPI. */
-static guint64 open_mpi_major(const char *text)
-{
-    g_auto(GStrv) parts = g_regex_split_simple("Open MPI v?(?=\\d)", text, G_REGEX_RAW, 0);
-    return parts[0] && parts[1] ? g_ascii_strtoull(parts[1], NULL, 10) : 0;
+    return number_match(text, "Open MPI v?(\\d+)");
 }
 
 /* NULL if there is none. This decides which program runs, so it does not count on the checks. */
@@ -38,17 +33,17 @@ static char *find_trouble(Stream *trial, const Member *member, const Mpi *mpi, D
                                mpi_family_name(family), mpi->name);
     /* Open MPI 4 and 5 have one soname, so the loader may take the system's under conda's mpirun.
      */
-    guint64 loaded = open_mpi_major(trial->output->str), starter = open_mpi_major(mpi->name);
-    if (!loaded || !starter || loaded == starter)
+    double loaded = open_mpi_major(trial->output->str), starter = open_mpi_major(mpi->name);
+    if (loaded < 0 || starter < 0 || loaded == starter)
         return NULL;
     return g_strdup_printf(
-        "It loads the library of Open MPI %u, but mpirun is that of Open MPI %u.", (unsigned)loaded,
-        (unsigned)starter);
+        "It loads the library of Open MPI %.0f, but mpirun is that of Open MPI %.0f.", loaded,
+        starter);
 }
 
 bool obstacles_look_for(const Cluster *cluster, const Plan *plan, GPtrArray *findings)
 {
-    g_autoptr(GPtrArray) trials = g_ptr_array_new_with_free_func(close_stream);
+    g_autoptr(GPtrArray) trials = stream_array_new();
     for (unsigned i = 0; i < plan->job.host_count; i++) {
         const Member *member = cluster_member(cluster, i);
         g_ptr_array_add(trials, remote_run(member->connection.job_node,

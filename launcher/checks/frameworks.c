@@ -1,4 +1,5 @@
 /* What the job's Python says of PyTorch, TensorFlow, Horovod and NCCL. */
+#include "hostfile/match.h"
 #include "launcher/checks/devices.h"
 #include "launcher/checks/judges.h"
 #include "launcher/health/python.h"

@@ -1,4 +1,5 @@
 /* Whether the NVIDIA driver works, is alike everywhere, and can run the job's CUDA. */
+#include "hostfile/match.h"
 #include "launcher/checks/devices.h"
 #include "launcher/checks/judges.h"
 #include "launcher/connect/requirement.h"

@@ -1,4 +1,5 @@
 /* What a GPU or its driver has recorded of its own faults. */
+#include "hostfile/match.h"
 #include "launcher/checks/devices.h"
 #include "launcher/checks/judges.h"
 #include "mpi-glue/argv.h"

@@ -1,11 +1,10 @@
 /* Whether the ranks will each find a GPU to themselves. */
+#include "hostfile/match.h"
 #include "launcher/checks/devices.h"
 #include "launcher/checks/judges.h"
 #include "mpi-glue/argv.h"
 
 #include <string.h>
-
-#define MIB (1024.0 * 1024)
 
 enum {
     MAX_LISTED = 3,

@@ -1,9 +1,9 @@
 /* A host's disks, limits, memory and system. */
+#include "hostfile/match.h"
 #include "launcher/checks/judges.h"
 
 #include <string.h>
 
-#define MIB (1024.0 * 1024)
 /* Docker's default is 64 MiB. NCCL takes some tens for each rank, and data loaders more. */
 #define MIN_SHM_BYTES (256 * MIB)
 #define FULL_BYTES MIB

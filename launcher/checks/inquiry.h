@@ -45,6 +45,8 @@ bool oddity_is_lower(const Oddity *oddity);
 
 /* "a, b, c and 4 more" */
 char *list_some(const GPtrArray *items, unsigned most);
+#define MIB (1024.0 * 1024)
+
 /* "64 MiB" */
 char *format_bytes(double bytes);
 

@@ -1,4 +1,5 @@
 /* Whether each host has the job's files, and the same ones. */
+#include "hostfile/match.h"
 #include "hostfile/text.h"
 #include "launcher/checks/judges.h"
 

@@ -1,4 +1,5 @@
 /* Ranks and MPI daemons of this user whose launcher is gone. */
+#include "hostfile/match.h"
 #include "launcher/checks/judges.h"
 #include "mpi-glue/argv.h"
 

@@ -1,4 +1,5 @@
 /* Whether the MPI that starts the ranks is on every host, and suits the program. */
+#include "hostfile/match.h"
 #include "launcher/checks/judges.h"
 
 static const Member *first_of(const Member *member)

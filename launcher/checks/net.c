@@ -1,4 +1,5 @@
 /* The job's network, once it is chosen. */
+#include "hostfile/match.h"
 #include "launcher/checks/devices.h"
 #include "launcher/checks/judges.h"
 #include "launcher/checks/nccl_filter.h"

@@ -62,16 +62,13 @@ char **bootstrap_argv(char **arguments)
     const Shipment *node = shipment_get(SHIPMENT_NODE, NULL);
     struct utsname ours;
     uname(&ours);
-    GPtrArray *argv = g_ptr_array_new();
-    g_ptr_array_add(argv, g_strdup("/bin/sh"));
-    g_ptr_array_add(argv, g_strdup("-c"));
-    g_ptr_array_add(argv, g_strdup_printf(script, node->remote_name, ours.machine, wire_version,
-                                          g_random_int(), node->length, node->length));
-    g_ptr_array_add(argv, g_strdup("sh"));
-    for (; *arguments; arguments++)
-        g_ptr_array_add(argv, g_strdup(*arguments));
-    g_ptr_array_add(argv, NULL);
-    return (char **)g_ptr_array_free(argv, FALSE);
+    GPtrArray *argv = argv_new();
+    argv_add(argv, "/bin/sh", "-c", NULL);
+    argv_add_printf(argv, script, node->remote_name, ours.machine, wire_version, g_random_int(),
+                    node->length, node->length);
+    argv_add(argv, "sh", NULL);
+    argv_add_all(argv, arguments);
+    return argv_finish(argv);
 }
 
 char *bootstrap_command(char **arguments)

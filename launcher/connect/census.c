@@ -72,7 +72,7 @@ typedef struct {
 static Stream *run(const Census *census, char **argv, const char *stage)
 {
     const Connection *connection = census->connection;
-    Stream *stream = remote_run(connection->host_node, argv, connection->host_node->environment);
+    Stream *stream = connection_run(connection, argv);
     connection_wait(connection, stream, stage, deadline_after(connection->settings->start_timeout),
                     census->findings);
     return stream;

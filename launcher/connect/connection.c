@@ -64,6 +64,18 @@ const char *connection_user(const Connection *connection)
     return user ? user : g_get_user_name();
 }
 
+Stream *connection_run(const Connection *connection, char **argv)
+{
+    return remote_run(connection->host_node, argv, connection->host_node->environment);
+}
+
+Stream *connection_ask(const Connection *connection, char **argv)
+{
+    Stream *answer = connection_run(connection, argv);
+    stream_wait_end(answer, deadline_after(connection->settings->start_timeout));
+    return answer;
+}
+
 bool connection_wait(const Connection *connection, Stream *look, const char *stage,
                      Deadline deadline, GPtrArray *findings)
 {

@@ -47,6 +47,12 @@ bool connection_wants_gpus(const Connection *connection, const char *visible);
 /* The name that the login has there. */
 const char *connection_user(const Connection *connection);
 
+/* Starts a short command on the host itself, with the login's environment. */
+Stream *connection_run(const Connection *connection, char **argv);
+
+/* The same, and waits for its end for as long as --start-timeout allows. */
+Stream *connection_ask(const Connection *connection, char **argv);
+
 /* Waits for a look at the host, named as in "... while gpurun was STAGE". False if an error was
  * added to the findings. */
 bool connection_wait(const Connection *connection, Stream *look, const char *stage,

@@ -17,14 +17,11 @@ static bool we_are_in_a_container(void)
 static EngineAnswer ask_engines(const Connection *connection)
 {
     g_auto(GStrv) engines = engine_candidates(connection->settings);
-    Node *node = connection->host_node;
     EngineAnswer best = {0};
     for (char **engine = engines; *engine && best.outcome < ENGINE_RUNNING; engine++) {
-        g_autoptr(Stream) inspect = remote_run(node,
-                                               WORDS(*engine, "container", "inspect", "--format",
-                                                     ENGINE_FORMAT, connection->host->container),
-                                               node->environment);
-        stream_wait_end(inspect, deadline_after(connection->settings->start_timeout));
+        g_autoptr(Stream) inspect =
+            connection_ask(connection, WORDS(*engine, "container", "inspect", "--format",
+                                             ENGINE_FORMAT, connection->host->container));
         g_autofree char *trouble = stream_trouble(inspect);
         EngineAnswer answer = engine_read(g_intern_string(*engine), stream_status(inspect),
                                           inspect->output->str, trouble);
@@ -38,17 +35,13 @@ static Node *exec_node(const Connection *connection, const char *engine, GPtrArr
 {
     const Host *host = connection->host;
     g_auto(GStrv) shell = bootstrap_argv(WORDS("host"));
-    g_autoptr(GPtrArray) argv = g_ptr_array_new();
-    char **prefix = WORDS(engine, "exec", "--interactive", host->container);
-    for (char **word = prefix; *word; word++)
-        g_ptr_array_add(argv, *word);
-    for (char **word = shell; *word; word++)
-        g_ptr_array_add(argv, *word);
-    g_ptr_array_add(argv, NULL);
+    GPtrArray *words = argv_new();
+    argv_add(words, engine, "exec", "--interactive", host->container, NULL);
+    argv_add_all(words, shell);
+    g_auto(GStrv) argv = argv_finish(words);
 
     Node *outside = connection->host_node;
-    Stream *exec = node_spawn(
-        outside, &(Spawn){(char **)argv->pdata, outside->environment, .flags = SPAWN_INPUT});
+    Stream *exec = node_spawn(outside, &(Spawn){argv, outside->environment, .flags = SPAWN_INPUT});
     g_autoptr(GError) error = NULL;
     Node *node = bootstrap_converse(exec, connection->settings, &error) ? node_new(exec) : NULL;
     if (node && node_wait_ready(node, deadline_after(connection->settings->start_timeout)))

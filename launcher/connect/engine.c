@@ -6,10 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 
-enum {
-    STATUS_NOT_FOUND = 127,
-};
-
 char **engine_candidates(const Settings *settings)
 {
     return g_strsplit(settings->container_engine ? settings->container_engine : "docker podman",

@@ -13,17 +13,11 @@
 /* Rootless Podman and the vfs driver copy the whole image at a start. */
 #define LEAST_START_SECONDS 120
 
-static Stream *run(const Connection *connection, char **argv)
-{
-    return remote_run(connection->host_node, argv, connection->host_node->environment);
-}
-
 /* ENGINE_NO_CONTAINER stands for an engine that works and lacks the image. */
 static EngineAnswer inspect_image(Connection *connection, const char *engine)
 {
     g_autoptr(Stream) inspect =
-        run(connection, WORDS(engine, "image", "inspect", connection->host->image));
-    stream_wait_end(inspect, deadline_after(connection->settings->start_timeout));
+        connection_ask(connection, WORDS(engine, "image", "inspect", connection->host->image));
     connection->image = stream_status(inspect) == 0 ? image_read(inspect->output->str) : NULL;
     if (connection->image)
         return (EngineAnswer){ENGINE_RUNNING, engine};
@@ -55,7 +49,7 @@ static bool pull(Connection *connection, const char *engine, GPtrArray *findings
     if (!was_announced)
         console_say("pulling %s on the hosts that lack it", host->image);
     was_announced = true;
-    g_autoptr(Stream) process = run(connection, WORDS(engine, "pull", host->image));
+    g_autoptr(Stream) process = connection_run(connection, WORDS(engine, "pull", host->image));
     for (size_t heard = G_MAXSIZE;
          !process->ended && process->output->len + process->errors->len != heard;) {
         heard = process->output->len + process->errors->len;
@@ -77,8 +71,7 @@ static bool pull(Connection *connection, const char *engine, GPtrArray *findings
 static void remove_container(const Connection *connection, const char *engine)
 {
     g_autofree char *script = recipe_removal(engine, connection->host->container);
-    g_autoptr(Stream) removal = run(connection, WORDS("/bin/sh", "-c", script));
-    stream_wait_end(removal, deadline_after(connection->settings->start_timeout));
+    stream_close(connection_ask(connection, WORDS("/bin/sh", "-c", script)));
 }
 
 /* The helper runs this as it ends, whether gpurun is still there or not. */
@@ -104,10 +97,7 @@ static bool try_to_start(Connection *connection, const Recipe *recipe)
         node_spawn(node, &(Spawn){argv, node->environment, .flags = SPAWN_INPUT});
     Deadline deadline =
         deadline_after(MAX(connection->settings->start_timeout, LEAST_START_SECONDS));
-    while (!strstr(process->output->str, RECIPE_READY) && !process->ended &&
-           task_wait(&process->change, deadline))
-        continue;
-    return strstr(process->output->str, RECIPE_READY);
+    return stream_wait_text(process, RECIPE_READY, deadline);
 }
 
 static bool start(Connection *connection, Recipe *recipe, GPtrArray *findings)

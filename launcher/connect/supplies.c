@@ -1,5 +1,6 @@
 #include "launcher/connect/supplies.h"
 
+#include "hostfile/match.h"
 #include "launcher/connect/requirement.h"
 #include "launcher/link/remote.h"
 #include "mpi-glue/argv.h"
@@ -77,12 +78,9 @@ static bool check_volumes(const Inventory *inventory)
 
 static bool has_nvidia_runtime(const Connection *connection)
 {
-    Node *node = connection->host_node;
-    g_autoptr(Stream) info = remote_run(
-        node,
-        WORDS("docker", "info", "--format", "{{range $name, $_ := .Runtimes}}<{{$name}}>{{end}}"),
-        node->environment);
-    stream_wait_end(info, deadline_after(connection->settings->start_timeout));
+    const char *format = "{{range $name, $_ := .Runtimes}}<{{$name}}>{{end}}";
+    g_autoptr(Stream) info =
+        connection_ask(connection, WORDS("docker", "info", "--format", format));
     return strstr(info->output->str, "<nvidia>");
 }
 
@@ -164,9 +162,8 @@ static bool read_inventory(const Inventory *inventory, Recipe *recipe)
         if (exists(inventory, path) && recipe_may_mount(inventory->paths->pdata[path]))
             argv_add(recipe->folders, inventory->paths->pdata[path], NULL);
     }
-    const char *total = strstr(inventory->memory->output->str, "MemTotal:");
-    recipe->memory_bytes =
-        total ? g_ascii_strtoull(total + strlen("MemTotal:"), NULL, 10) << 10 : 0;
+    double kibibytes = number_match(inventory->memory->output->str, "^MemTotal: +(\\d{1,15})");
+    recipe->memory_bytes = (guint64)MAX(kibibytes, 0) << 10;
     if (connection_has_installed_helper(connection))
         recipe->helper = connection->host_node->program;
     recipe->has_rdma = exists(inventory, PATH_RDMA);
@@ -183,12 +180,11 @@ bool supplies_find(const Connection *connection, Recipe *recipe, GPtrArray *find
         node, "inspect", WORDS("nvidia-container-runtime-hook", "nvidia-cdi-hook", "nvidia-ctk"));
     const char *visible =
         g_hash_table_lookup(connection->settings->variables, "CUDA_VISIBLE_DEVICES");
-    g_autoptr(Stream) gpus = !connection_wants_gpus(connection, visible)
-                                 ? NULL
-                                 : remote_run(node,
-                                              WORDS("nvidia-smi", "--query-gpu=driver_version,name",
-                                                    "--format=csv,noheader,nounits"),
-                                              node->environment);
+    g_autoptr(Stream) gpus =
+        !connection_wants_gpus(connection, visible)
+            ? NULL
+            : connection_run(connection, WORDS("nvidia-smi", "--query-gpu=driver_version,name",
+                                               "--format=csv,noheader,nounits"));
     return read_inventory(&(Inventory){connection, findings, paths, stat, memory, tools, gpus},
                           recipe);
 }

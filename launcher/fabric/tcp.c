@@ -25,13 +25,9 @@ static Stream *start(Party *party, const char *applet, char **arguments, const c
 /* Takes a line of exactly this many whole numbers off the output. */
 static bool read_numbers(Stream *stream, Deadline deadline, guint64 *numbers, unsigned count)
 {
-    while (!strchr(stream->output->str, '\n') && !stream->ended &&
-           task_wait(&stream->change, deadline))
-        continue;
-    const char *text = stream->output->str, *end = strchr(text, '\n');
-    if (!end)
+    if (!stream_wait_text(stream, "\n", deadline))
         return false;
-    g_autofree char *line = g_strndup(text, (size_t)(end - text));
+    g_autofree char *line = g_strndup(stream->output->str, strcspn(stream->output->str, "\n"));
     stream_consume(stream, stream->output, strlen(line) + 1);
     g_auto(GStrv) words = g_strsplit(line, " ", (int)count);
     for (unsigned i = 0; i < count; i++) {

@@ -1,15 +1,12 @@
 #include "launcher/facts/horovod.h"
 
+#include "hostfile/match.h"
 #include "launcher/facts/survey.h"
 #include "launcher/report/printable.h"
 
 #include <string.h>
 
 #define MARK "gpurun-horovod "
-
-enum {
-    STATUS_NOT_FOUND = 127,
-};
 
 /* For Python 2 as well as 3. A folder named horovod where the ranks start is not the package.
  * Importing a framework proves nothing: horovod.torch loads even if it was never built. */
@@ -61,14 +58,6 @@ static bool has(const Build *build, const char *key)
     return strstr(build->said->str, line);
 }
 
-static char *version_in(const char *output)
-{
-    g_autoptr(GRegex) pattern =
-        g_regex_new("^" MARK "version ([!-~]{1,64})$", G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-    return g_regex_match(pattern, output, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
-}
-
 static void add_trouble(Build *build, const char *subject, const Stream *process)
 {
     g_autofree char *last_line = printable_tail(process->errors->str, 1);
@@ -101,7 +90,7 @@ static bool ask(Survey *survey, const char *python, Build *build)
             return false;
         }
         if (!build->version) {
-            build->version = version_in(process->output->str);
+            build->version = text_match(process->output->str, "^" MARK "version ([!-~]{1,64})$");
             if (!build->version) {
                 add_trouble(build, python, process);
                 return true;

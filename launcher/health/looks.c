@@ -28,12 +28,6 @@ static Stream *run_inside(const Exam *exam, char **argv, unsigned flags)
                                    connection_home(connection)->open_file_limit});
 }
 
-static Stream *run_outside(const Exam *exam, char **argv)
-{
-    Node *node = exam->survey.connection->host_node;
-    return remote_run(node, argv, node->environment);
-}
-
 static GPtrArray *new_requests(void)
 {
     GPtrArray *argv = argv_new();
@@ -193,7 +187,8 @@ static Stream *start_gpu_processes(Exam *exam)
         if (gpu_number(gpus->pdata[i], GPU_USED_MIB) <= IDLE_MIB)
             continue;
         return exam->survey.connection->venue == VENUE_CONTAINER
-                   ? run_outside(exam, WORDS("nvidia-smi", GPU_PROCESS_QUERY, GPU_CSV))
+                   ? connection_run(exam->survey.connection,
+                                    WORDS("nvidia-smi", GPU_PROCESS_QUERY, GPU_CSV))
                    : ask_nvidia_smi(exam, GPU_PROCESS_QUERY, GPU_CSV);
     }
     return NULL;
@@ -208,7 +203,9 @@ static Stream *start_gpu_users(Exam *exam)
             g_string_append_printf(ids, "%s%u", ids->len ? "," : "",
                                    g_array_index(processes, GpuProcess, j).pid);
     }
-    return ids->len ? run_outside(exam, WORDS("ps", "-o", "pid=,user:32=", "-p", ids->str)) : NULL;
+    return ids->len ? connection_run(exam->survey.connection,
+                                     WORDS("ps", "-o", "pid=,user:32=", "-p", ids->str))
+                    : NULL;
 }
 
 static Stream *start_counters(Exam *exam)
@@ -227,7 +224,9 @@ static Stream *start_counters(Exam *exam)
 static Stream *start_clock(Exam *exam)
 {
     exam->health->clock_asked = (double)g_get_real_time() / G_USEC_PER_SEC;
-    return settings_of(exam)->hosts->len > 1 ? run_outside(exam, WORDS("date", "+%s.%N")) : NULL;
+    return settings_of(exam)->hosts->len > 1
+               ? connection_run(exam->survey.connection, WORDS("date", "+%s.%N"))
+               : NULL;
 }
 
 /* Not on GPUs that are in use, whose job might then run out of memory. */

@@ -13,10 +13,3 @@ void readings_add(Readings *readings, const GString *output);
 const char *readings_text(Readings *readings, const char *key, ...) G_GNUC_PRINTF(2, 3);
 /* The keys that match a pattern with * in it. The array does not own them. */
 GPtrArray *readings_keys(Readings *readings, const char *pattern);
-
-/* The number that the text starts with; -1 if there is none, or no text. */
-double leading_number(const char *text);
-/* The first group of a regular expression in which ^ and $ fit any line; NULL if none matches. */
-char *text_match(const char *text, const char *pattern);
-/* The same as a number, or -1. */
-double number_match(const char *text, const char *pattern);

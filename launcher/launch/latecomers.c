@@ -28,7 +28,7 @@ static Stream *count_connections(const Job *job, unsigned host)
 static void report_daemons(const Job *job, GPtrArray *findings)
 {
     const Member *first = cluster_member(job->cluster, 0);
-    g_autoptr(GPtrArray) counts = g_ptr_array_new_with_free_func((GDestroyNotify)stream_close);
+    g_autoptr(GPtrArray) counts = stream_array_new();
     for (unsigned i = 0; i < job->plan->job.host_count; i++)
         g_ptr_array_add(counts, count_connections(job, i));
     Deadline deadline = deadline_after(ANSWER_SECONDS);

@@ -59,7 +59,7 @@ static void show_rank(const Rank *rank, Stream *state, Deadline deadline)
 
 static void show_ranks(const Job *job)
 {
-    g_autoptr(GPtrArray) states = g_ptr_array_new_with_free_func((GDestroyNotify)stream_close);
+    g_autoptr(GPtrArray) states = stream_array_new();
     for (unsigned i = 0; i < job->rank_count; i++)
         g_ptr_array_add(states, ask_state(&job->ranks[i]));
     Deadline deadline = deadline_after(ANSWER_SECONDS);
@@ -82,7 +82,7 @@ static unsigned ras_port(const Member *member)
 /* Any process of the job reports on all of them. */
 static void show_nccl(const Job *job)
 {
-    g_autoptr(GPtrArray) connections = g_ptr_array_new_with_free_func((GDestroyNotify)stream_close);
+    g_autoptr(GPtrArray) connections = stream_array_new();
     for (unsigned i = 0; i < job->plan->job.host_count; i++) {
         const Member *member = cluster_member(job->cluster, i);
         g_ptr_array_add(connections,

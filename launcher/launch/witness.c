@@ -13,7 +13,7 @@ enum {
 
 void witnesses_start(Job *job)
 {
-    job->witnesses = g_ptr_array_new_with_free_func((GDestroyNotify)stream_close);
+    job->witnesses = stream_array_new();
     /* A container may not read the kernel's log. */
     for (unsigned i = 0; i < job->plan->job.host_count; i++)
         g_ptr_array_add(

@@ -59,6 +59,19 @@ void stream_close(Stream *stream)
     g_free(stream);
 }
 
+GPtrArray *stream_array_new(void)
+{
+    return g_ptr_array_new_with_free_func((GDestroyNotify)stream_close);
+}
+
+bool stream_wait_text(Stream *stream, const char *text, Deadline deadline)
+{
+    while (!strstr(stream->output->str, text) && !stream->ended &&
+           task_wait(&stream->change, deadline))
+        continue;
+    return strstr(stream->output->str, text);
+}
+
 bool stream_wait_open(Stream *stream, Deadline deadline)
 {
     while (!stream->opened && !stream->ended && task_wait(&stream->change, deadline))

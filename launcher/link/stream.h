@@ -35,6 +35,7 @@ struct Stream {
 
 enum {
     STREAM_LOST = -1,
+    STATUS_NOT_FOUND = 127, /* of a program that is missing */
 };
 
 /* For the kinds of stream, whose structs start with a Stream. */
@@ -53,9 +54,15 @@ void stream_consume(Stream *stream, GString *text, size_t length);
 void stream_close(Stream *stream);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Stream, stream_close)
 
+/* An array that closes its Streams. */
+GPtrArray *stream_array_new(void);
+
 /* False if it failed or the deadline passed. */
 bool stream_wait_open(Stream *stream, Deadline deadline);
 bool stream_wait_end(Stream *stream, Deadline deadline);
+
+/* False if it ended, or the deadline passed, before its output had this text. */
+bool stream_wait_text(Stream *stream, const char *text, Deadline deadline);
 
 /* The exit status as a shell would give it. */
 int shell_status(int wait_status);

@@ -16,16 +16,6 @@ typedef struct {
 static GMutex turn;
 static Group unattended;
 
-Deadline deadline_after(double seconds)
-{
-    return g_get_monotonic_time() + (gint64)(seconds * G_USEC_PER_SEC);
-}
-
-double seconds_since(gint64 monotonic_time)
-{
-    return (double)(g_get_monotonic_time() - monotonic_time) / G_USEC_PER_SEC;
-}
-
 void task_step_aside(void)
 {
     g_mutex_unlock(&turn);

@@ -4,14 +4,7 @@
  * until it waits or steps aside. So they share data without locks. A callback must not wait. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-
-typedef gint64 Deadline;
-#define DEADLINE_NEVER G_MAXINT64
-
-Deadline deadline_after(double seconds);
-double seconds_since(gint64 monotonic_time);
+#include "launcher/loop/deadline.h"
 
 typedef void TaskFunction(void *data);
 

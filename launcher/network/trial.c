@@ -296,7 +296,7 @@ static unsigned ssh_port_of(const Node *node)
 
 void trial_try_ssh_port(Trial *trial)
 {
-    g_autoptr(GPtrArray) tries = g_ptr_array_new_with_free_func((GDestroyNotify)stream_close);
+    g_autoptr(GPtrArray) tries = stream_array_new();
     g_autoptr(GPtrArray) tried = g_ptr_array_new();
     for (unsigned host = 0; host < trial->station_count; host++) {
         const Station *station = &trial->stations[host];

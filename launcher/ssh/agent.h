@@ -1,7 +1,7 @@
 /* The little that gpurun asks an SSH agent itself; libssh has it sign. */
 #pragma once
 
-#include "launcher/ssh/deadline.h"
+#include "launcher/loop/deadline.h"
 
 /* A blocking socket, or -1. The path may be NULL. */
 int agent_connect(const char *path, Deadline deadline);

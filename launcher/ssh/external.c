@@ -1,6 +1,7 @@
 #include "launcher/ssh/external.h"
 
 #include "launcher/ssh/complaint.h"
+#include "mpi-glue/argv.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -15,43 +16,28 @@ static bool is_openssh(const LoginRequest *request)
     return g_str_equal(name, "ssh");
 }
 
-static void add(GPtrArray *argv, const char *word)
-{
-    g_ptr_array_add(argv, g_strdup(word));
-}
-
 /* The user's own words come first, since ssh keeps an option's first value. */
 static GPtrArray *start_argv(const LoginRequest *request)
 {
-    GPtrArray *argv = g_ptr_array_new();
-    if (!request->ssh_command)
-        add(argv, "ssh");
-    for (char **word = request->ssh_command; word && *word; word++)
-        add(argv, *word);
+    GPtrArray *argv = argv_new();
+    argv_add_all(argv, request->ssh_command ? request->ssh_command : (char *[]){"ssh", NULL});
     return argv;
 }
 
 static char **finish_argv(GPtrArray *argv, const LoginRequest *request, const char *command)
 {
-    if (request->user) {
-        add(argv, "-l");
-        add(argv, request->user);
-    }
+    if (request->user)
+        argv_add(argv, "-l", request->user, NULL);
     if (request->port) {
-        add(argv, "-p");
-        g_ptr_array_add(argv, g_strdup_printf("%u", request->port));
+        argv_add(argv, "-p", NULL);
+        argv_add_printf(argv, "%u", request->port);
     }
-    if (request->key) {
-        add(argv, "-i");
-        add(argv, request->key);
-    }
+    if (request->key)
+        argv_add(argv, "-i", request->key, NULL);
     if (is_openssh(request))
-        add(argv, "--");
-    add(argv, request->host);
-    if (command)
-        add(argv, command);
-    g_ptr_array_add(argv, NULL);
-    return (char **)g_ptr_array_free(argv, FALSE);
+        argv_add(argv, "--", NULL);
+    argv_add(argv, request->host, command, NULL);
+    return argv_finish(argv);
 }
 
 char **external_argv(const LoginRequest *request, const SshConfig *config, bool named_key_only)
@@ -74,13 +60,13 @@ char **external_argv(const LoginRequest *request, const SshConfig *config, bool 
     GPtrArray *argv = start_argv(request);
     if (is_openssh(request)) {
         for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
-            add(argv, options[i]);
+            argv_add(argv, options[i], NULL);
         for (unsigned i = 0; i < config->overrides->len; i++)
-            add(argv, config->overrides->pdata[i]);
+            argv_add(argv, config->overrides->pdata[i], NULL);
         if (!config->strict)
-            add(argv, "-oStrictHostKeyChecking=accept-new");
+            argv_add(argv, "-oStrictHostKeyChecking=accept-new", NULL);
         if (named_key_only)
-            add(argv, "-oIdentitiesOnly=yes");
+            argv_add(argv, "-oIdentitiesOnly=yes", NULL);
     }
     return finish_argv(argv, request, request->command);
 }
@@ -103,8 +89,7 @@ static bool read_to_end(int socket, Deadline deadline, GString *text)
 static void dump_config(const LoginRequest *request, Deadline deadline, GString *text, Fault *fault)
 {
     GPtrArray *words = start_argv(request);
-    add(words, "-G");
-    add(words, "-T");
+    argv_add(words, "-G", "-T", NULL);
     g_auto(GStrv) argv = finish_argv(words, request, NULL);
     int socket = -1;
     g_autoptr(GError) error = NULL;

@@ -1,8 +1,8 @@
 /* The keys that the user has for a host. Reading them never prompts and writes nothing. */
 #pragma once
 
+#include "launcher/loop/deadline.h"
 #include "launcher/ssh/config.h"
-#include "launcher/ssh/deadline.h"
 
 typedef struct {
     GPtrArray *keys;      /* ssh_key, in the order to try them */

@@ -111,7 +111,7 @@ static Login *log_in_with_program(Attempt *attempt, const char *reason)
     g_autofree char *gate = proxy ? g_strndup(proxy, strcspn(proxy, ",")) : NULL;
     if (gate) {
         gate_enter(gate, PROXY_FANOUT);
-        attempt->deadline = deadline_in(attempt->request->timeout);
+        attempt->deadline = deadline_after(attempt->request->timeout);
     }
     /* ssh offers all that the agent holds before the key of -i, unless told otherwise. */
     bool key_first =
@@ -223,7 +223,7 @@ static void report_failure(Attempt *attempt)
 LoginResult login_open(const LoginRequest *request, Login **login, GPtrArray *findings)
 {
     gate_enter(ALL_LOGINS, request->fanout);
-    Attempt attempt = {request, findings, deadline_in(request->timeout)};
+    Attempt attempt = {request, findings, deadline_after(request->timeout)};
     attempt.config = external_config(request, attempt.deadline, &attempt.fault);
     /* Even with a broken ssh config, a job can run on this machine. */
     bool is_local = leads_back_here(&attempt);
@@ -248,7 +248,7 @@ Login *login_open_pinned(int socket, const char *user, const JobKey *host_key,
 {
     g_auto(Fault) fault = {FAULT_NONE};
     Session *session = direct_login_pinned(socket, user, host_key, user_key, command,
-                                           deadline_in(timeout), &fault);
+                                           deadline_after(timeout), &fault);
     Login *login = login_from_session(session, &fault);
     if (!login)
         g_set_error_literal(error, g_quark_from_static_string("login"), (int)fault.kind,

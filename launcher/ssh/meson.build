@@ -1,11 +1,10 @@
-ssh_libraries = [report_dep, dependency('libssh', version: '>= 0.9'), dependency('threads')]
+ssh_libraries = [loop_dep, mpi_glue_dep, report_dep, dependency('libssh', version: '>= 0.9'), dependency('threads')]
 
 ssh_library = static_library('login',
   'agent.c',
   'child.c',
   'complaint.c',
   'config.c',
-  'deadline.c',
   'dial.c',
   'direct.c',
   'external.c',

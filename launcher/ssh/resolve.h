@@ -1,7 +1,7 @@
 /* getaddrinfo() with a deadline. */
 #pragma once
 
-#include "launcher/ssh/deadline.h"
+#include "launcher/loop/deadline.h"
 #include "launcher/ssh/fault.h"
 
 #include <netdb.h>

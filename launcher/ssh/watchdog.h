@@ -2,7 +2,7 @@
  * timeout starts again with each call, and does not cover the agent. */
 #pragma once
 
-#include "launcher/ssh/deadline.h"
+#include "launcher/loop/deadline.h"
 
 typedef struct Watchdog Watchdog;
 

@@ -19,6 +19,7 @@ benchmark_sources = benchmark_option_sources + files(
   'rollcall.c',
   'soak.c',
   'sweep.c',
+  'sysfile.c',
   'table.c',
   'transport.c',
   'trial.c',

@@ -3,6 +3,7 @@
 #include "nccl_log.h"
 #include "program.h"
 #include "python_nccl.h"
+#include "sysfile.h"
 
 #include <dlfcn.h>
 #include <glob.h>
@@ -42,19 +43,6 @@ static const char *bind_symbols(void *library, const struct symbol *symbols, voi
     return missing;
 }
 
-static unsigned long read_pci_attribute(const char *device, const char *attribute)
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s", device, attribute);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return 0;
-    char text[32];
-    unsigned long value = fgets(text, sizeof text, file) ? strtoul(text, NULL, 16) : 0;
-    fclose(file);
-    return value;
-}
-
 /* The PCI bus shows a GPU even with no driver, and in a container that was not given it. */
 static bool gpu_hardware_present(void)
 {
@@ -64,8 +52,8 @@ static bool gpu_hardware_present(void)
     if (present || glob("/sys/bus/pci/devices/*", 0, NULL, &found) != 0)
         return present;
     for (size_t i = 0; i < found.gl_pathc && !present; i++)
-        present = read_pci_attribute(found.gl_pathv[i], "vendor") == PCI_VENDOR_NVIDIA &&
-                  read_pci_attribute(found.gl_pathv[i], "class") >> 16 == PCI_CLASS_DISPLAY;
+        present = sysfile_number(found.gl_pathv[i], "vendor", "") == PCI_VENDOR_NVIDIA &&
+                  (long)sysfile_number(found.gl_pathv[i], "class", "") >> 16 == PCI_CLASS_DISPLAY;
     globfree(&found);
     return present;
 }

@@ -1,5 +1,7 @@
 #include "ports.h"
 
+#include "sysfile.h"
+
 #include <glob.h>
 #include <limits.h>
 #include <stdbool.h>
@@ -17,19 +19,6 @@ struct port {
     double bytes_per_second;
 };
 
-/* The number that the file starts with, or 0. */
-static double read_number(const char *folder, const char *name)
-{
-    char path[PATH_MAX], text[64];
-    snprintf(path, sizeof path, "%s/%s", folder, name);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return 0;
-    double number = fgets(text, sizeof text, file) ? strtod(text, NULL) : 0;
-    fclose(file);
-    return number > 0 ? number : 0;
-}
-
 /* As in "[0]mlx5_0:1/IB", "[0]eth0:10.0.0.1<0>" or "eth0,eth1". */
 static bool mentions(const char *text, const char *name)
 {
@@ -44,15 +33,15 @@ static bool read_rdma_port(const char *folder, const char *named, struct port *p
     const char *device = folder + strlen("/sys/class/infiniband/");
     snprintf(port->name, sizeof port->name, "%.*s:%s", (int)strcspn(device, "/"), device,
              strrchr(folder, '/') + 1);
-    port->bytes_per_second = read_number(folder, "rate") * 1e9 / CHAR_BIT;
-    return read_number(folder, "state") == RDMA_PORT_ACTIVE &&
+    port->bytes_per_second = sysfile_number(folder, "rate", "") * 1e9 / CHAR_BIT;
+    return sysfile_number(folder, "state", "") == RDMA_PORT_ACTIVE &&
            (!*named || mentions(named, port->name));
 }
 
 static bool read_interface(const char *folder, const char *named, struct port *port)
 {
     snprintf(port->name, sizeof port->name, "%s", strrchr(folder, '/') + 1);
-    port->bytes_per_second = read_number(folder, "speed") * 1e6 / CHAR_BIT;
+    port->bytes_per_second = sysfile_number(folder, "speed", "") * 1e6 / CHAR_BIT;
     return mentions(named, port->name);
 }
 

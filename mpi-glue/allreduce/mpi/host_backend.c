@@ -1,6 +1,7 @@
 #include "../host_backend.h"
 
 #include "../deadline.h"
+#include "../sysfile.h"
 
 #include <math.h>
 #include <mpi.h>
@@ -59,30 +60,17 @@ static void map_to_mpi(struct host_backend *host)
     }
 }
 
-/* The number after LABEL at the start of a line, or infinity if the file has none. */
-static double read_limit(const char *path, const char *label)
+static double read_limit(const char *folder, const char *name, const char *label)
 {
-    double limit = INFINITY;
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return limit;
-    char line[128];
-    while (isinf(limit) && fgets(line, sizeof line, file)) {
-        if (strncmp(line, label, strlen(label)) != 0)
-            continue;
-        double number = strtod(line + strlen(label), NULL);
-        if (number > 0)
-            limit = number;
-    }
-    fclose(file);
-    return limit;
+    double limit = sysfile_number(folder, name, label);
+    return limit > 0 ? limit : INFINITY;
 }
 
 static size_t buffer_capacity(const struct world *world)
 {
-    double memory = read_limit("/proc/meminfo", "MemAvailable:") * 1024;
-    memory = fmin(memory, read_limit("/sys/fs/cgroup/memory.max", ""));
-    memory = fmin(memory, read_limit("/sys/fs/cgroup/memory/memory.limit_in_bytes", ""));
+    double memory = read_limit("/proc", "meminfo", "MemAvailable:") * 1024;
+    memory = fmin(memory, read_limit("/sys/fs/cgroup", "memory.max", ""));
+    memory = fmin(memory, read_limit("/sys/fs/cgroup/memory", "memory.limit_in_bytes", ""));
     /* Take a quarter, since MPI makes copies of its own. It also counts elements in an int. */
     return (size_t)fmin(memory / 4 / BUFFER_COUNT / world->local_size, INT_MAX);
 }

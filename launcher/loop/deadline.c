@@ -1,10 +1,15 @@
-#include "launcher/ssh/deadline.h"
+#include "launcher/loop/deadline.h"
 
 #include <poll.h>
 
-Deadline deadline_in(double seconds)
+Deadline deadline_after(double seconds)
 {
     return g_get_monotonic_time() + (gint64)(seconds * G_USEC_PER_SEC);
+}
+
+double seconds_since(gint64 monotonic_time)
+{
+    return (double)(g_get_monotonic_time() - monotonic_time) / G_USEC_PER_SEC;
 }
 
 int deadline_milliseconds(Deadline deadline)
