@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from cluster import CHECKOUT, engines
+from cluster import CHECKOUT, engines, wait_until
 from cluster.hardware import ACTIVE, fit_gpus, fit_rdma, remove_gpus
 from cluster.jobs import Running, brief, by_rank, check
 from modes import UNEVEN, Mode, assert_summed, assert_trained
@@ -202,6 +202,30 @@ def test_an_engine_without_an_init_still_starts_the_job(make_cluster, sanitized)
     site = Site(make_cluster("qs2", podman=True), sanitized)
     site.cluster["qs2"].run("sed -i /^init_path/s/catatonit/gone/ /etc/containers/containers.conf")
     assert lines_of(site.run("-H", "qs2", "cat", "/proc/1/comm")) == [["sh"]]
+
+
+@pytest.mark.slow
+def test_rootless_podman(make_cluster, sanitized):
+    site = Site(make_cluster(*BOTH, podman=True), sanitized)
+    for host in site.cluster.hosts:
+        host.add_user("ml")
+    options = ("--image", site.image, "--ssh-user", "ml", "--workdir", "/home/ml", *HOSTS)
+    site.cluster.gpurun(*options, "touch", "made", check=True)
+    job = Running(site.cluster, *options, *WAIT)
+    job.ready(2)
+    job.signal(signal.SIGKILL)
+    job.wait()
+    for host in site.cluster.hosts:
+        assert host.path("/home/ml/made").stat().st_uid == site.cluster.user_id("ml")
+        wait_until(
+            lambda host=host: not host.run("podman ps --all --quiet", user="ml").stdout,
+            "the container to go",
+        )
+    # Podman keeps one process for each user, to hold their namespace.
+    wait_until(
+        lambda: {each.name for each in site.cluster.leftovers(wait=0)} == {"podman pause"},
+        "the job's processes to end",
+    )
 
 
 def test_a_host_without_an_engine(without_mpi):
