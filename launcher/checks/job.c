@@ -93,14 +93,26 @@ void judge_program(const Inquiry *inquiry, const Member *member)
                                 "gpurun, or give its path");
 }
 
+static bool has_script_somewhere(const Inquiry *inquiry)
+{
+    for (unsigned i = 0; i < inquiry->members->len; i++) {
+        if (((const Member *)inquiry->members->pdata[i])->facts->script_digest)
+            return true;
+    }
+    return false;
+}
+
+/* The file of `python -m train` need not be there, so only the other hosts show that it should. */
 void judge_script(const Inquiry *inquiry, const Member *member)
 {
-    if (!member->facts->lacks_script || lacks_with_folder(member, member->facts->script))
+    const Facts *facts = member->facts;
+    if (!facts->script || facts->script_digest || lacks_with_folder(member, facts->script) ||
+        !(facts->lacks_script || has_script_somewhere(inquiry)))
         return;
-    g_autofree char *quoted = text_quote(member->facts->script);
+    g_autofree char *quoted = text_quote(facts->script);
     Finding *finding =
-        blame(inquiry, SEVERITY_ERROR, member, "has no script %s%s that this user can read", quoted,
-              member_place(member));
+        blame(inquiry, facts->lacks_script ? SEVERITY_ERROR : SEVERITY_WARNING, member,
+              "has no script %s%s that this user can read", quoted, member_place(member));
     finding_explain(finding, "The ranks start in %s.", member->facts->workdir);
     finding_advise(finding, "copy or mount it at that path on " FINDING_HOST
                             ", or name its folder with --workdir");

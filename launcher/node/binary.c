@@ -12,20 +12,22 @@ bool mapping_open(Mapping *mapping, const char *path)
 {
     struct stat status;
     /* Opening a pipe or a device could disturb it. */
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return false;
     int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return false;
     mapping->length = (size_t)status.st_size;
-    mapping->bytes = mmap(NULL, mapping->length, PROT_READ, MAP_PRIVATE, file, 0);
+    mapping->bytes =
+        mapping->length ? mmap(NULL, mapping->length, PROT_READ, MAP_PRIVATE, file, 0) : "";
     close(file);
     return mapping->bytes != MAP_FAILED;
 }
 
 void mapping_close(Mapping *mapping)
 {
-    munmap((void *)mapping->bytes, mapping->length);
+    if (mapping->length)
+        munmap((void *)mapping->bytes, mapping->length);
 }
 
 /* Empty if the range is not all within the whole. */

@@ -9,7 +9,7 @@ typedef struct {
     size_t length;
 } Mapping;
 
-/* False unless the path is a regular file with something in it. */
+/* False unless the path is a regular file that can be read. */
 bool mapping_open(Mapping *mapping, const char *path);
 void mapping_close(Mapping *mapping);
 

@@ -45,6 +45,19 @@ def test_the_script_is_missing(trio):
         trio["qs2"].run(f"rm {WORK}/train.py")
 
 
+@pytest.mark.parametrize("command", ["python3 -m train", "nice python3 train.py"])
+def test_a_script_that_may_be_elsewhere_is_missed_where_others_have_it(trio, command):
+    arguments = (*JOB, *command.split())
+    with fault(trio, "warning job.script qs2", quick=True, arguments=arguments):
+        trio["qs2"].run(f"rm {WORK}/train.py")
+    assert check(trio, *JOB, "python3", "-m", "json.tool") == []
+
+
+def test_an_empty_script_is_there_and_differs(trio):
+    with fault(trio, "error job.script-differs qs3", quick=True, arguments=TRAIN):
+        trio["qs3"].write(f"{WORK}/train.py", "")
+
+
 @pytest.mark.parametrize(
     "name, command",
     [
