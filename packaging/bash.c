@@ -6,7 +6,7 @@ static void append_subcommand(GString *script, Subcommand subcommand)
     const char *name = settings_subcommand_name(subcommand);
     g_string_append_printf(script, "_gpurun_options[%s]='", name);
     for (const Option *option = options; option->names[0]; option++) {
-        if (!help_shows(subcommand, option->topic))
+        if (!help_shows(subcommand, option))
             continue;
         for (const char *const *spelling = option->names; *spelling; spelling++)
             g_string_append_printf(script, " %s", *spelling);

@@ -48,7 +48,7 @@ static void append_specs(GString *script, Subcommand subcommand)
     g_string_append_printf(script, "    (%s) specs=(\n", settings_subcommand_name(subcommand));
     for (const Option *option = options; option->names[0]; option++) {
         for (const char *const *name = option->names; *name; name++) {
-            if (help_shows(subcommand, option->topic))
+            if (help_shows(subcommand, option))
                 append_option(script, option, *name);
             else
                 append_unlisted_option(script, option, *name);

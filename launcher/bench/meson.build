@@ -6,6 +6,5 @@ bench_dep = declare_dependency(
     'obstacle.c',
     'problems.c',
     'reading.c',
-    benchmark_option_sources,
     dependencies: needs),
   dependencies: needs)

@@ -1,4 +1,5 @@
 /* gpurun bench */
+#include "hostfile/match.h"
 #include "hostfile/text.h"
 #include "launcher/bench/obstacle.h"
 #include "launcher/bench/reading.h"
@@ -6,6 +7,7 @@
 #include "launcher/commands/commands.h"
 #include "launcher/link/shipment.h"
 #include "launcher/output/console.h"
+#include "launcher/settings/choice.h"
 #include "mpi-glue/allreduce/options.h"
 #include "mpi-glue/argv.h"
 
@@ -27,11 +29,16 @@ static char **join_command_line(const Settings *settings)
     return argv_finish(words);
 }
 
-static bool read_options(struct options *options, char **argv, GError **error)
+static bool read_options(struct options *parsed, char **argv, GError **error)
 {
     struct problem problem = {0};
-    return options_parse(options, (int)g_strv_length(argv), argv, &problem) ||
-           input_error(error, "%s%s", problem.message,
+    if (options_parse(parsed, (int)g_strv_length(argv), argv, &problem))
+        return true;
+    g_autofree char *unknown = text_match(problem.message, "^unknown option '([^'=]+)");
+    if (unknown && option_named(unknown))
+        return input_error_about(error, unknown,
+                                 "is gpurun's own option, so it goes before the --");
+    return input_error(error, "%s%s", problem.message,
                        problem.fix[0] ? "; `gpurun bench -- --help` lists the options" : "");
 }
 

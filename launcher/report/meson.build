@@ -1,4 +1,4 @@
-needs = [hostfile_dep, dependency('jansson'), cc.find_library('m')]
+needs = [hostfile_dep, benchmark_options_dep, dependency('jansson')]
 
 report_dep = declare_dependency(
   link_with: static_library('report',
@@ -13,8 +13,7 @@ report_dep = declare_dependency(
     'page.c',
     'page_bench.c',
     'page_links.c',
-    'sizes.c',
-    '../../mpi-glue/allreduce/units.c',
     'printable.c',
+    'sizes.c',
     dependencies: needs),
   dependencies: needs)

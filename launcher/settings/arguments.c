@@ -2,7 +2,9 @@
 
 #include "hostfile/text.h"
 #include "launcher/settings/flag.h"
+#include "launcher/settings/scope.h"
 #include "launcher/settings/suggest.h"
+#include "mpi-glue/argv.h"
 
 #include <string.h>
 
@@ -36,9 +38,11 @@ static bool is_program(const char *word)
 }
 
 /* The first word is about to be launched as a program. Stops those that were hardly meant so. */
-static bool check_first_word(const char *word, GError **error)
+static bool check_first_word(char **words, GError **error)
 {
-    if (is_program(word))
+    const char *word = words[0];
+    /* There is a program named link. */
+    if (is_program(word) && !(words[1] && word_matches(words[1], "-H --hosts* --hostfile*")))
         return true;
     Suggestion suggestion = {word};
     for (const char *const *name = subcommand_names; *name; name++)
@@ -161,7 +165,7 @@ bool arguments_read(char **argv, Settings *settings, GPtrArray *choices, GError 
     char **cursor = argv[0] ? argv + 1 : argv;
     if (read_subcommand(*cursor, &settings->subcommand))
         cursor++;
-    else if (*cursor && !is_flag(*cursor) && !check_first_word(*cursor, error))
+    else if (*cursor && !is_flag(*cursor) && !check_first_word(cursor, error))
         return false;
 
     /* A job's id is no command, so options may follow it. */
@@ -169,6 +173,8 @@ bool arguments_read(char **argv, Settings *settings, GPtrArray *choices, GError 
     char *job[] = {starts_with_job ? *cursor++ : NULL, NULL, NULL};
     const Choice *last = NULL;
     while (*cursor && is_flag(*cursor) && !g_str_equal(*cursor, "--")) {
+        if (!scope_check_word(settings->subcommand, cursor, error))
+            return false;
         last = read_option(&cursor, choices, error);
         if (!last)
             return false;

@@ -1,5 +1,7 @@
 #include "launcher/settings/help.h"
 
+#include "mpi-glue/argv.h"
+
 enum {
     HELP_COLUMN = 30,
 };
@@ -10,13 +12,15 @@ enum {
      TOPIC_BIT(TOPIC_IMAGE) | TOPIC_BIT(TOPIC_CHECKS) | TOPIC_BIT(TOPIC_LAUNCH) | \
      TOPIC_BIT(TOPIC_OUTPUT))
 
+#define OPTIONS_OF_JOBS "-H -hostfile -p -i --verbose --exclude --json --config"
+
 static const char *const topic_titles[TOPIC_COUNT] = {
     [TOPIC_COMMON] = "Common options",
     [TOPIC_HOSTS] = "Hosts and GPUs",
     [TOPIC_SSH] = "Connections",
     [TOPIC_IMAGE] = "With --image",
     [TOPIC_CHECKS] = "Checks",
-    [TOPIC_BENCH] = "For gpurun bench",
+    [TOPIC_BENCH] = "The benchmark",
     [TOPIC_LINKS] = "For gpurun links",
     [TOPIC_LAUNCH] = "Launch",
     [TOPIC_STOPPING] = "Stopping and failing",
@@ -27,6 +31,7 @@ static const char *const topic_titles[TOPIC_COUNT] = {
 static const struct {
     const char *introduction;
     unsigned topics;
+    const char *also, *without; /* single options, for word_matches() */
 } pages[] = {
     [SUBCOMMAND_RUN] = {"Usage: gpurun [run] [OPTIONS] [--] COMMAND [ARG...]\n"
                         "       gpurun check [OPTIONS] [COMMAND]   check the hosts only\n"
@@ -47,14 +52,15 @@ static const struct {
                           "For example:\n"
                           "\n"
                           "  gpurun check --hostfile hosts --container horovod_1\n",
-                          CONNECTING_TOPICS},
-    [SUBCOMMAND_BENCH] = {"Usage: gpurun bench [OPTIONS] [-- BENCHMARK OPTIONS]\n"
-                          "\n"
-                          "Times an allreduce across the hosts. gpurun-allreduce --help lists the\n"
-                          "benchmark's options. For example:\n"
-                          "\n"
-                          "  gpurun bench --hostfile hosts --container horovod_1\n",
-                          CONNECTING_TOPICS | TOPIC_BIT(TOPIC_BENCH)},
+                          CONNECTING_TOPICS, .without = "--baseline"},
+    [SUBCOMMAND_BENCH] =
+        {"Usage: gpurun bench [OPTIONS] [-- BENCHMARK OPTIONS]\n"
+         "\n"
+         "Times an allreduce across the hosts. `gpurun bench -- --help` lists the\n"
+         "benchmark's options. For example:\n"
+         "\n"
+         "  gpurun bench --hostfile hosts --container horovod_1\n",
+         CONNECTING_TOPICS | TOPIC_BIT(TOPIC_BENCH), .without = "-cb --list"},
     [SUBCOMMAND_LINKS] =
         {"Usage: gpurun links [OPTIONS]\n"
          "\n"
@@ -62,21 +68,24 @@ static const struct {
          "For example:\n"
          "\n"
          "  gpurun links --hostfile hosts --html links.html\n",
-         CONNECTING_TOPICS | TOPIC_BIT(TOPIC_LINKS)},
+         TOPIC_BIT(TOPIC_COMMON) | TOPIC_BIT(TOPIC_HOSTS) | TOPIC_BIT(TOPIC_SSH) |
+             TOPIC_BIT(TOPIC_IMAGE) | TOPIC_BIT(TOPIC_LINKS),
+         "--strict --write-hostfile --nccl --start-timeout --json --html --baseline --config",
+         "-np --ranks-per-gpu"},
     [SUBCOMMAND_PS] = {"Usage: gpurun ps [OPTIONS]\n"
                        "\n"
                        "Lists the SSH user's jobs on the hosts, and containers that were kept.\n"
                        "For example:\n"
                        "\n"
                        "  gpurun ps --hostfile hosts\n",
-                       TOPIC_BIT(TOPIC_COMMON) | TOPIC_BIT(TOPIC_SSH)},
+                       TOPIC_BIT(TOPIC_SSH), OPTIONS_OF_JOBS, "--port-range"},
     [SUBCOMMAND_STOP] = {"Usage: gpurun stop JOB [OPTIONS]\n"
                          "\n"
                          "Kills a job that gpurun ps lists, and removes its containers.\n"
                          "For example:\n"
                          "\n"
                          "  gpurun stop 5f3a9c01 --hostfile hosts\n",
-                         TOPIC_BIT(TOPIC_COMMON) | TOPIC_BIT(TOPIC_SSH)},
+                         TOPIC_BIT(TOPIC_SSH), OPTIONS_OF_JOBS, "--port-range"},
     [SUBCOMMAND_HOSTS] = {"Usage: gpurun hosts [OPTIONS]\n"
                           "\n"
                           "Prints the hosts as read, one name:slots a line, and connects to none.\n"
@@ -91,9 +100,12 @@ const char *help_introduction(Subcommand subcommand)
     return pages[subcommand].introduction;
 }
 
-bool help_shows(Subcommand subcommand, OptionTopic topic)
+bool help_shows(Subcommand subcommand, const Option *option)
 {
-    return topic != TOPIC_HIDDEN && pages[subcommand].topics & TOPIC_BIT(topic);
+    if (option->topic == TOPIC_HIDDEN || word_matches(option->names[0], pages[subcommand].without))
+        return false;
+    return pages[subcommand].topics & TOPIC_BIT(option->topic) ||
+           word_matches(option->names[0], pages[subcommand].also);
 }
 
 const char *help_topic_title(OptionTopic topic)
@@ -121,12 +133,14 @@ char *settings_help(Subcommand subcommand)
 {
     GString *help = g_string_new(pages[subcommand].introduction);
     for (OptionTopic topic = TOPIC_COMMON; topic < TOPIC_COUNT; topic++) {
-        if (!help_shows(subcommand, topic))
-            continue;
-        g_string_append_printf(help, "\n%s:\n", topic_titles[topic]);
+        bool has_title = false;
         for (const Option *option = options; option->names[0]; option++) {
-            if (option->topic == topic)
-                append_option(help, option);
+            if (option->topic != topic || !help_shows(subcommand, option))
+                continue;
+            if (!has_title)
+                g_string_append_printf(help, "\n%s:\n", topic_titles[topic]);
+            has_title = true;
+            append_option(help, option);
         }
     }
     g_string_append(help, "\nAn option's long name is also its key in gpurun.ini.\n");

@@ -6,5 +6,5 @@
 
 /* "Usage: gpurun ...", and then paragraphs of prose or of indented examples. */
 const char *help_introduction(Subcommand subcommand);
-bool help_shows(Subcommand subcommand, OptionTopic topic);
+bool help_shows(Subcommand subcommand, const Option *option);
 const char *help_topic_title(OptionTopic topic);

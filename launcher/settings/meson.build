@@ -1,5 +1,6 @@
 # Older inih releases have no pkg-config file.
-settings_libraries = [hostfile_dep, cc.find_library('inih'), dependency('yaml-0.1')]
+settings_libraries = [mpi_glue_dep, benchmark_options_dep,
+                      cc.find_library('inih'), dependency('yaml-0.1')]
 
 settings_library = static_library('settings',
   'arguments.c',
@@ -14,6 +15,7 @@ settings_library = static_library('settings',
   'options.c',
   'roster.c',
   'scheduler.c',
+  'scope.c',
   'settings.c',
   'suggest.c',
   'value.c',

@@ -4,6 +4,7 @@
 #include "launcher/settings/arguments.h"
 #include "launcher/settings/inifile.h"
 #include "launcher/settings/roster.h"
+#include "launcher/settings/scope.h"
 #include "launcher/settings/value.h"
 #include "launcher/settings/yamlfile.h"
 
@@ -101,7 +102,8 @@ static bool fill_draft(Draft *draft, char **argv, GError **error)
         return false;
     for (unsigned i = 0; i < typed->len; i++)
         choices_add(choices, typed->pdata[i]);
-    return draft_apply(draft, choices, error) && default_start_timeout(&draft->settings, error) &&
+    return scope_check_choices(draft->settings.subcommand, choices, error) &&
+           draft_apply(draft, choices, error) && default_start_timeout(&draft->settings, error) &&
            roster_build(draft, error);
 }
 

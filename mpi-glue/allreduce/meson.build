@@ -3,6 +3,10 @@ mpi = dependency('mpi', language: 'c', required: get_option('allreduce'))
 # gpurun reads the options too, so that a mistake starts nothing.
 benchmark_option_sources = files('collective.c', 'element.c', 'options.c', 'problem.c', 'units.c')
 
+benchmark_options_dep = declare_dependency(
+  link_with: static_library('benchmark-options', benchmark_option_sources),
+  dependencies: cc.find_library('m'))
+
 benchmark_sources = benchmark_option_sources + files(
   'announce.c',
   'backend_choice.c',

@@ -77,6 +77,18 @@ static const struct option long_options[] = {
     {0},
 };
 
+bool options_include(const char *word)
+{
+    size_t length = strcspn(word, "=0123456789");
+    for (const struct option *option = long_options; option->name; option++) {
+        if ((length == 2 && word[1] == option->val) ||
+            (length == 2 + strlen(option->name) &&
+             strncmp(word + 2, option->name, length - 2) == 0))
+            return true;
+    }
+    return false;
+}
+
 static const char see_help[] = "--help lists the benchmark's options";
 
 /* An option as it was given. */

@@ -46,3 +46,6 @@ struct options {
 extern const char options_help[];
 
 bool options_parse(struct options *options, int argc, char **argv, struct problem *problem);
+
+/* Whether the word is one of these options, such as "-b", "-b8" or "--cpu". */
+bool options_include(const char *word);

@@ -182,6 +182,12 @@ def test_the_estimate_for_a_model_follows_the_table(cluster, parameters, count):
     }
 
 
+def test_gpurun_s_own_option_after_the_dashes_is_told_its_place(cluster):
+    result = cluster.gpurun("bench", *HOSTS, "--", "-e", "1K", "--json", "x.json")
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "'--json' is gpurun's own option, so it goes before the --" in result.stderr
+
+
 def test_a_terminal_gets_progress_and_bars_while_stdout_stays_a_table(cluster, prefix):
     words = shlex.join(map(str, [prefix / "bin/gpurun", "bench", *HOSTS, "--", "--cpu"]))
     table = cluster.shared / "table"

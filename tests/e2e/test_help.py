@@ -168,6 +168,8 @@ def test_every_subcommand_and_its_options_complete(complete, helps):
         ("gpurun hosts --dry-run --autot", ""),
         ("gpurun hosts my-l", ""),
         ("gpurun --jsr", ""),
+        ("gpurun ps --js", "on"),
+        ("gpurun links --mpi-a", ""),
     ],
 )
 def test_a_word_completes_by_its_place(complete, typed, added):

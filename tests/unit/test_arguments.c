@@ -146,11 +146,34 @@ static void mistakes(void)
         {"--mpi-args=\\\" x", "unclosed quote"},
         {"-H a --hostfile h x", "--hostfile: not allowed with -H"},
         {"--gloo --no-mpi x", "--no-mpi: not allowed with --gloo"},
+        {"bench -c 0 --min-busbw 9", "'-c' is the benchmark's option, so it goes after --"},
+        {"bench -n 5", "'-n' is the benchmark's option"},
+        {"bench -b8", "'-b8' is the benchmark's option"},
+        {"bench -i 1M", "'-i' is the benchmark's option"},
+        {"bench --timeout=5", "'--timeout=5' is the benchmark's option"},
+        {"links -c", "-cb: works only with gpurun run and gpurun check"},
+        {"check --min-busbw 9", "--min-busbw: works only with gpurun bench"},
+        {"--duration 2s x", "--duration: works only with gpurun bench"},
+        {"links --nccl /x", "--nccl: works only with gpurun bench and gpurun links --nccl-pairs"},
+        {"bench --all-pairs", "--all-pairs: works only with gpurun links"},
+        {"link -H a,b", "did you mean 'gpurun links'"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
         ASSERT_CONTAINS(error_of(cases[i][0]), cases[i][1]);
 }
 
-TESTS(TEST(defaults), TEST(options_reach_their_fields), TEST(the_command_is_untouched),
-      TEST(spellings), TEST(variables), TEST(start_timeout_falls_back_to_the_environment),
+static void what_is_in_its_place_or_in_a_file_is_taken(void)
+{
+    g_autoptr(Settings) bench = load("bench -np=2 -i key --nccl /x -- -n 5");
+    CU_ASSERT(bench->rank_count == 2 && bench->benchmark_options->len == 2);
+    test_write_file("gpurun.ini", "min-busbw = 9\nnccl-pairs = true\n");
+    g_autoptr(Settings) links = load("links --nccl /x");
+    CU_ASSERT(links->nccl_pairs);
+    g_autoptr(Settings) run = load("link a b");
+    ASSERT_TEXT(run->command[0], "link");
+}
+
+TESTS(TEST(what_is_in_its_place_or_in_a_file_is_taken), TEST(defaults),
+      TEST(options_reach_their_fields), TEST(the_command_is_untouched), TEST(spellings),
+      TEST(variables), TEST(start_timeout_falls_back_to_the_environment),
       TEST(help_and_version_need_nothing_else), TEST(mistakes));
