@@ -143,6 +143,38 @@ static void add_table(GString *page, const Chart *chart)
     g_string_append(page, "</table></details>\n");
 }
 
+static void add_model(GString *page, const json_t *model)
+{
+    if (!model)
+        return;
+    page_add(page, "<p>The allreduce of %.0f parameters would take about <b>%s</b> a step%s.</p>\n",
+             json_number_at(model, "parameters"), units_time(json_number_at(model, "seconds")).text,
+             json_is_true(json_object_get(model, "extrapolated")) ? ", to judge by other sizes"
+                                                                  : "");
+}
+
+static void add_soak(GString *page, const json_t *soak)
+{
+    if (!soak)
+        return;
+    page_add(page,
+             "<h2>Soak</h2>\n<p>%.0f s at %s: usually <b>%s</b>, and %s at the lowest. Dips: %.0f.",
+             json_number_at(soak, "seconds"), units_size(json_number_at(soak, "bytes")).text,
+             units_rate(json_number_at(soak, "usual_busbw_bytes_per_second")).text,
+             units_rate(json_number_at(soak, "lowest_busbw_bytes_per_second")).text,
+             json_number_at(soak, "dip_count"));
+    if (json_is_number(json_object_get(soak, "wrong")))
+        page_add(page, " Wrong elements: %.0f.", json_number_at(soak, "wrong"));
+    g_string_append(page, "</p>\n");
+    size_t index;
+    json_t *dip;
+    json_array_foreach(json_object_get(soak, "dips"), index, dip)
+        page_add(page, "<p class='quiet'>At %.1f s, down to %s for %.1f s.</p>\n",
+                 json_number_at(dip, "at_seconds"),
+                 units_rate(json_number_at(dip, "busbw_bytes_per_second")).text,
+                 json_number_at(dip, "seconds"));
+}
+
 void page_add_bench(GString *page, const json_t *report)
 {
     g_autoptr(GArray) rows = sizes_from_json(report, NULL);
@@ -168,7 +200,9 @@ void page_add_bench(GString *page, const json_t *report)
     if (json_is_false(json_object_get(bench, "complete")))
         g_string_append(page, " The run was cut short.");
     g_string_append(page, "</p>\n");
+    add_model(page, json_object_get(bench, "model"));
     Chart chart = lay_out(rows, g_array_index(rows, SizeRow, rows->len - 1).busbw > 0, limit);
     add_curve(page, &chart, limit);
     add_table(page, &chart);
+    add_soak(page, json_object_get(bench, "soak"));
 }

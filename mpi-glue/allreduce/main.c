@@ -36,12 +36,7 @@ static bool is_one_job(const struct world *world)
 
 static bool were_results_right(const struct trial *trial)
 {
-    struct problem problem = {.kind = PROBLEM_WRONG};
-    if (trial->own_wrong)
-        problem_set(&problem,
-                    "do not train on these hosts until it passes; run on fewer hosts to find the "
-                    "device or link at fault",
-                    "the %s gave wrong results", collectives[trial->options->collective].name);
+    struct problem problem = trial_problem(trial);
     return world_agree(trial->world, &problem);
 }
 
@@ -67,7 +62,7 @@ static bool measure(struct trial *trial)
     world_broadcast(&passes, sizeof passes);
     free(transport.slowest);
     free(sweep.rows);
-    return were_results_right(trial) && passes;
+    return were_results_right(trial) && passes && !trial->was_interrupted;
 }
 
 static int benchmark(const struct options *options)

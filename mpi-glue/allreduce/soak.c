@@ -7,6 +7,7 @@
 #include "units.h"
 
 #include <math.h>
+#include <signal.h>
 #include <stdlib.h>
 
 /* A round is many operations and one verification. Its length is in seconds. */
@@ -46,6 +47,13 @@ struct dip {
     int paused_rank; /* -1 if no pause explains it */
 };
 
+static volatile sig_atomic_t has_heard_interrupt;
+
+static void hear_interrupt(int number)
+{
+    has_heard_interrupt = number;
+}
+
 static double busbw_of(const struct soak *soak, double seconds)
 {
     return operation_busbw(soak->operation, seconds / soak->operations);
@@ -73,10 +81,11 @@ static void run_rounds(struct soak *soak)
     double duration = soak->trial->options->soak_seconds, start = seconds_now(), slowest = 0;
     int lines = 0;
     deadline_take_longest_pause();
-    for (double elapsed = 0; elapsed < duration;) {
+    for (double elapsed = 0; elapsed < duration && !soak->trial->was_interrupted;) {
         struct round round = {elapsed};
         round.timed = trial_run(soak->trial, soak->operation, BUFFER_SEND, soak->operations);
         soak->wrong += trial_verify(soak->trial, soak->operation, BUFFER_SEND);
+        soak->trial->was_interrupted = world_reduce(world, has_heard_interrupt, COMBINE_MAX) > 0;
         note_pauses(world, &round);
         elapsed = seconds_now() - start;
         world_broadcast(&elapsed, sizeof elapsed);
@@ -238,7 +247,14 @@ void soak_run(struct trial *trial, const struct row *row)
     soak.operations = (int)fmin(length / row->out_of_place.seconds + 1, 1e7);
     world_broadcast(&soak.operations, sizeof soak.operations);
 
+    /* A long soak is often ended by hand, once it has shown something. */
+    sigaction(
+        SIGINT,
+        &(struct sigaction){.sa_handler = hear_interrupt, .sa_flags = SA_RESTART | SA_RESETHAND},
+        NULL);
     run_rounds(&soak);
+    if (trial->was_interrupted)
+        table_note(trial->world, "The soak was interrupted");
     if (soak.count > 0) {
         find_usual_times(&soak);
         report(&soak);

@@ -1,6 +1,8 @@
 #include "trial.h"
 
+#include "announce.h"
 #include "deadline.h"
+#include "record.h"
 #include "verify.h"
 
 #include <stdlib.h>
@@ -36,6 +38,17 @@ double trial_run(const struct trial *trial, const struct operation *operation, e
     return run_from(trial, operation, source, 0, count);
 }
 
+struct problem trial_problem(const struct trial *trial)
+{
+    struct problem problem = {.kind = PROBLEM_WRONG};
+    if (trial->own_wrong)
+        problem_set(&problem,
+                    "do not train on these hosts until it passes; run on fewer hosts to find the "
+                    "device or link at fault",
+                    "the %s gave wrong results", collectives[trial->options->collective].name);
+    return problem;
+}
+
 size_t trial_verify(struct trial *trial, const struct operation *operation, enum buffer source)
 {
     size_t own = 0;
@@ -45,6 +58,11 @@ size_t trial_verify(struct trial *trial, const struct operation *operation, enum
     size_t all = (size_t)world_reduce(trial->world, (double)own, COMBINE_SUM);
     trial->own_wrong += own;
     trial->wrong += all;
+    /* gpurun hears of the first at once, since the run may not reach its end. */
+    if (own > 0 && trial->own_wrong == own && records_wanted()) {
+        struct problem problem = trial_problem(trial);
+        announce_about(trial->world, &problem, trial->world->rank);
+    }
     return all;
 }
 

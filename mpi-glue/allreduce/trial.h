@@ -10,6 +10,7 @@ struct trial {
     struct backend *backend;
     const struct options *options;
     size_t buffer_bytes;
+    bool was_interrupted;
     unsigned verifications;
     size_t own_wrong, wrong; /* elements so far: on this process, and on all */
 };
@@ -37,6 +38,9 @@ double trial_run(const struct trial *trial, const struct operation *operation, e
 
 /* Makes the checks of -c, and returns the wrong elements of all processes. */
 size_t trial_verify(struct trial *trial, const struct operation *operation, enum buffer source);
+
+/* Empty unless this process has had wrong results. */
+struct problem trial_problem(const struct trial *trial);
 
 struct row trial_measure(struct trial *trial, const struct operation *operation);
 

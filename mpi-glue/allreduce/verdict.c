@@ -17,6 +17,8 @@
 #define FILLING_SECONDS 0.01
 /* The gate goes by the sizes from this share of the last one. */
 #define GATED_SHARE 0.125
+/* Below this, a time is mostly latency. */
+#define LATENCY_BYTES 0x1p20
 
 static const char look_for_the_cause[] =
     "`gpurun links` finds a slow host or link, and NCCL_DEBUG=INFO shows NCCL's choices";
@@ -44,6 +46,11 @@ static const struct row *best_from(const struct verdict *self, double least)
             (!best || busbw_of(row) > busbw_of(best)))
             best = row;
     return best;
+}
+
+static double last_bytes(const struct verdict *self)
+{
+    return (double)operation_bytes(&self->sweep->rows[self->sweep->count - 1].operation);
 }
 
 static void describe_links(const struct verdict *self)
@@ -130,6 +137,9 @@ static void estimate_model(struct verdict *self)
     table_note(self->trial->world, "Model: about %s a step to allreduce %.0f %s gradients (%s)%s",
                units_time(seconds).text, parameters, element_type_names[type],
                units_size(bytes).text, is_extrapolated ? ", outside the sizes measured" : "");
+    if (bytes > last_bytes(self) && last_bytes(self) < LATENCY_BYTES)
+        table_note(self->trial->world,
+                   "That is far too long, since small sizes show only latency; raise -e");
     record_open(&self->record, "model", '{');
     record_number(&self->record, "parameters", parameters);
     record_number(&self->record, "bytes", bytes);
@@ -142,9 +152,7 @@ static bool passes_gate(struct verdict *self)
 {
     const struct transport *transport = self->transport;
     double gate = self->trial->options->min_busbw;
-    const struct row *last = &self->sweep->rows[self->sweep->count - 1];
-    double busbw =
-        busbw_of(best_from(self, (double)operation_bytes(&last->operation) * GATED_SHARE));
+    double busbw = busbw_of(best_from(self, last_bytes(self) * GATED_SHARE));
     bool passes = busbw >= gate;
     table_note(self->trial->world, "Gate: %s, --min-busbw %g", passes ? "passed" : "FAILED",
                gate / 1e9);
@@ -153,13 +161,17 @@ static bool passes_gate(struct verdict *self)
         return true;
     bool links_forbid = transport->limit > 0 && transport->limit < gate;
     struct problem problem = {.kind = PROBLEM_GATE};
-    problem_set(&problem,
-                self->peak->operation.ranks == 1 ? "one rank moves no data: use two or more"
-                : links_forbid ? "check the links' speed with ethtool or ibstat, or lower the gate"
-                               : look_for_the_cause,
-                "large sizes reach a busbw of %s, which is below --min-busbw %g%s%s",
-                units_rate(busbw).text, gate / 1e9, links_forbid ? "; the links allow only " : "",
-                links_forbid ? units_rate(transport->limit).text : "");
+    problem_set(
+        &problem,
+        self->peak->operation.ranks == 1 ? "one rank moves no data: use two or more"
+        : links_forbid ? "check the links' speed with ethtool or ibstat, or lower the gate"
+        : last_bytes(self) < LATENCY_BYTES
+            ? "raise -e: such small sizes show latency, not bandwidth"
+            : look_for_the_cause,
+        "the largest sizes, up to %s, reach a busbw of %s, which is below --min-busbw %g%s%s",
+        units_size(last_bytes(self)).text, units_rate(busbw).text, gate / 1e9,
+        links_forbid ? "; the links allow only " : "",
+        links_forbid ? units_rate(transport->limit).text : "");
     announce(self->trial->world, &problem, links_forbid ? transport->slowest : NULL);
     return false;
 }
@@ -184,7 +196,7 @@ bool verdict_give(const struct trial *trial, const struct sweep *sweep,
     if (trial->options->model_parameters > 0)
         estimate_model(&self);
     bool passes = trial->options->min_busbw == 0 || passes_gate(&self);
-    record_flag(&self.record, "complete", true);
+    record_flag(&self.record, "complete", !trial->was_interrupted);
     record_send(&self.record);
     return passes;
 }

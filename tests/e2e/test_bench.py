@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 from dataclasses import dataclass
 
@@ -180,6 +181,7 @@ def test_the_estimate_for_a_model_follows_the_table(cluster, parameters, count):
         "seconds": pytest.approx(inside if count == 3000 else large * 14e9 / 16384),
         "extrapolated": count != 3000,
     }
+    assert ("small sizes show only latency" in run.stdout) == (count != 3000)
 
 
 def test_gpurun_s_own_option_after_the_dashes_is_told_its_place(cluster):
@@ -349,6 +351,21 @@ def test_a_soak_catches_results_that_go_wrong_later(cluster, fault_on):
     assert (run.returncode, run.findings[0]) == (1, ("error", "bench.wrong", ["qs3"]))
     assert run.bench["sizes"][0]["wrong"] == 0 < run.bench["soak"]["wrong"]
     assert f"# Out of bounds values : {run.bench['soak']['wrong']} FAILED" in run.stdout
+
+
+@BOTH_PROGRAMS
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_soak_that_is_stopped_keeps_what_it_found(cluster, fault_on, way, number):
+    fault = fault_on("qs3", "wrong-element")
+    job = Running(cluster, *command(cluster, f"{way} --duration 20s -- -b 16K -e 16K", **fault))
+    job.wait_for("# Soak at")
+    job.signal(number)
+    run = finish(cluster, job)
+    assert (run.returncode, run.findings[0]) == (128 + number, ("error", "bench.wrong", ["qs3"]))
+    assert not run.bench["complete"]
+    if number == signal.SIGINT:
+        assert run.bench["soak"]["wrong"] > 0
+        assert "# The soak was interrupted" in run.stdout
 
 
 def test_a_rank_that_stops_inside_mpi_is_named(cluster):

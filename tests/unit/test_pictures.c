@@ -68,6 +68,20 @@ static void the_page_shows_what_the_report_has(void)
     CU_ASSERT_PTR_NULL(strstr(page, "<h2>Links"));
 }
 
+static void the_page_has_the_model_and_the_soak(void)
+{
+    json_t *report = report_of_bench(2, 1, (double[]){1});
+    json_t *bench = json_object_get(report, "bench");
+    json_object_set_new(bench, "model", json_pack("{si sf}", "parameters", 3000, "seconds", 0.25));
+    json_object_set_new(bench, "soak",
+                        json_pack("{si si sn s[{si si sf}]}", "seconds", 600, "dip_count", 1,
+                                  "wrong", "dips", "at_seconds", 42, "seconds", 3,
+                                  "busbw_bytes_per_second", 1e9));
+    const char *page = page_of(report);
+    ASSERT_CONTAINS(page, "3000 parameters would take about <b>250 ms</b> a step.");
+    ASSERT_CONTAINS(page, "Dips: 1.</p>\n<p class='quiet'>At 42.0 s, down to 1.00 GB/s for 3.0 s.");
+}
+
 static void one_size_on_one_rank_can_be_drawn(void)
 {
     const char *page = page_of(report_of_bench(1, 1, (double[]){1}));
@@ -91,4 +105,5 @@ static void text_stays_text_on_the_page(void)
 
 TESTS(TEST(figures_have_three_digits_and_a_unit), TEST(the_map_marks_what_is_slow_without_colour),
       TEST(a_map_that_is_cut_keeps_the_slow_hosts), TEST(the_page_shows_what_the_report_has),
-      TEST(one_size_on_one_rank_can_be_drawn), TEST(text_stays_text_on_the_page));
+      TEST(the_page_has_the_model_and_the_soak), TEST(one_size_on_one_rank_can_be_drawn),
+      TEST(text_stays_text_on_the_page));
