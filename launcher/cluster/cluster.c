@@ -100,7 +100,8 @@ static bool reach(Member *member)
         return true;
     start = g_get_monotonic_time();
     member->stage = "entering the container";
-    if (!container_enter(connection, member->index > 0, member->findings))
+    bool is_worker = member->index > 0 && connection->settings->subcommand != SUBCOMMAND_LINKS;
+    if (!container_enter(connection, is_worker, member->findings))
         return false;
     if (connection->sshd)
         console_trace("%s: entered %s in %.3f s, through sshd on port %u", member->name,

@@ -33,7 +33,7 @@ static int judge(Visit *visit, const LinkTable *table)
     if (!has_measured)
         console_print(sink, "no link was measured\n");
     else if (is_sound)
-        console_print(sink, "no host or measured pair stays over %.0f%% below the usual rate\n",
+        console_print(sink, "of what was measured, nothing is over %.0f%% slower than the rest\n",
                       100 * table->tolerance);
     return status;
 }

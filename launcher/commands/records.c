@@ -87,14 +87,24 @@ static void empty(const Record *record)
         console_trace("a report's file was not emptied: %s", g_strerror(errno));
 }
 
+static bool measures(const Settings *settings)
+{
+    return settings->subcommand == SUBCOMMAND_LINKS || settings->subcommand == SUBCOMMAND_BENCH;
+}
+
 static bool read_baseline(Records *records, GError **error)
 {
     const Settings *settings = records->settings;
     const char *path = settings->baseline_path;
     if (!path)
         return true;
-    if (settings->subcommand != SUBCOMMAND_LINKS && settings->subcommand != SUBCOMMAND_BENCH) {
+    if (!measures(settings)) {
         console_say("ignoring --baseline, since only gpurun links and gpurun bench measure");
+        return true;
+    }
+    struct stat status;
+    if (records->json.is_baseline && (stat(path, &status) != 0 || status.st_size == 0)) {
+        console_say("%s holds no baseline yet, so this run starts it", path);
         return true;
     }
     BaselineKind kind = settings->subcommand == SUBCOMMAND_BENCH ? BASELINE_BENCH
@@ -143,10 +153,12 @@ bool records_open(Records *records, const Settings *settings, GError **error)
         forget(records);
         return false;
     }
-    /* Emptied now, so that an earlier report cannot pass for that of a run that was killed. */
-    if (!records->json.is_baseline)
+    /* Emptied now, so that an earlier verdict cannot pass for that of a run that was killed. A
+     * measurement stays until there is a new one, as it may be somebody's baseline. */
+    if (!measures(settings) && !records->json.is_baseline) {
         empty(&records->json);
-    empty(&records->html);
+        empty(&records->html);
+    }
     return true;
 }
 
@@ -158,6 +170,9 @@ bool records_compare(Records *records, const json_t *measured, GPtrArray *findin
     baseline_compare(records->baseline, measured,
                      records->settings->strict ? SEVERITY_ERROR : SEVERITY_WARNING, found);
     json_decref(g_steal_pointer(&records->baseline));
+    for (unsigned i = 0; i < found->len; i++)
+        records->differs_from_baseline |=
+            ((const Finding *)found->pdata[i])->severity == SEVERITY_UNKNOWN;
     bool ok = !findings_have_error(found);
     findings_move(findings, found);
     return ok;
@@ -168,20 +183,28 @@ static Sink *sink_of(const Record *record)
     return record->is_stdout ? sink_stdout() : record->file;
 }
 
+/* NULL if the report can be the next baseline. */
+static const char *find_unfitness(const Records *records, const json_t *report)
+{
+    if (json_array_size(json_object_get(report, "links")) == 0 &&
+        json_array_size(json_object_get(json_object_get(report, "bench"), "sizes")) == 0)
+        return "measured nothing";
+    if (!json_is_true(json_object_get(report, "ok")))
+        return "failed";
+    return records->differs_from_baseline ? "is not like it; leave out --baseline to start anew"
+                                          : NULL;
+}
+
 static void write_json(const Records *records, const json_t *report)
 {
-    if (records->json.is_baseline) {
-        bool has_measured =
-            json_array_size(json_object_get(report, "links")) > 0 ||
-            json_array_size(json_object_get(json_object_get(report, "bench"), "sizes")) > 0;
-        if (!has_measured || !json_is_true(json_object_get(report, "ok"))) {
-            console_say("%s is left as it was, since this run %s", records->settings->json_path,
-                        has_measured ? "failed" : "measured nothing");
-            return;
-        }
-        empty(&records->json);
+    const char *unfitness = records->json.is_baseline ? find_unfitness(records, report) : NULL;
+    if (unfitness) {
+        console_say("%s is left as it was, since this run %s", records->settings->json_path,
+                    unfitness);
+        return;
     }
     g_autofree char *text = json_report_text(report);
+    empty(&records->json);
     console_print(sink_of(&records->json), "%s", text);
 }
 
@@ -192,6 +215,7 @@ static void write_html(const Records *records, const json_t *report)
     g_autofree char *origin =
         g_strdup_printf("Made by gpurun " GPURUN_VERSION " on %s, %s", g_get_host_name(), time);
     g_autofree char *page = page_from_report(report, origin);
+    empty(&records->html);
     console_print(sink_of(&records->html), "%s", page);
 }
 

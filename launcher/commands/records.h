@@ -17,10 +17,11 @@ typedef struct {
 typedef struct {
     const Settings *settings;
     Record json, html;
-    json_t *baseline; /* NULL once it has been compared */
+    json_t *baseline;           /* NULL once it has been compared */
+    bool differs_from_baseline; /* in what it measured */
 } Records;
 
-/* Reads the baseline and empties the reports. If one of them is refused, none is emptied. */
+/* Reads the baseline and opens the reports. If one of them is refused, none is changed. */
 bool records_open(Records *records, const Settings *settings, GError **error);
 
 /* Adds what has become slower since the baseline, the first time that it is called. False if that

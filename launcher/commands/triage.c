@@ -10,7 +10,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#define HEADING "# The hosts that gpurun found healthy\n"
+#define HEADING "# The hosts in which gpurun found no error\n"
 
 /* With no name, any that stops the job. */
 static const Finding *find_fault(const Settings *settings, const GPtrArray *findings,
@@ -67,7 +67,7 @@ bool triage_check_hostfile(const Settings *settings, GError **error)
            input_error(error, "--write-hostfile: cannot write %s: %s", path, g_strerror(errno));
 }
 
-/* In the form that mpirun and horovodrun read too. */
+/* In the form that mpirun reads too. */
 static void append_host(GString *text, const Host *host, const Cluster *cluster)
 {
     unsigned slots = cluster_slots_of(cluster, host);

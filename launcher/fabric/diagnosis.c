@@ -127,7 +127,10 @@ static void judge_host(const Case *c, const LinkHost *host)
     g_autoptr(GPtrArray) witnesses = g_ptr_array_new();
     find_witnesses(table, host, worse, witnesses);
     g_autofree char *names = hostset_fold(witnesses);
-    finding_explain(finding, "It was slow with each of %s, which are fast with others.", names);
+    finding_explain(finding, "It was slow with each of %s, which %s others.", names,
+                    table->is_nccl          ? "are fast with"
+                    : worse == SIDE_SENDING ? "receive fast from"
+                                            : "send fast to");
     if (!table->is_nccl && (!sends || !receives))
         finding_explain_more(finding, "The other way, it reaches %s.",
                              figure_rate(best[OTHER_SIDE(worse)]).text);

@@ -90,6 +90,23 @@ static void free_party(void *party)
     g_free(party);
 }
 
+/* Between two names of one machine, loopback would set a rate that every real link misses. */
+static bool is_listed_already(const Member *member, const GPtrArray *parties, GPtrArray *findings)
+{
+    for (unsigned i = 0; i < parties->len; i++) {
+        const Member *earlier = ((const Party *)parties->pdata[i])->member;
+        if (!interfaces_are_the_same(earlier->facts->interfaces, member->facts->interfaces))
+            continue;
+        Severity severity = member->cluster->members->len == 2 ? SEVERITY_ERROR : SEVERITY_WARNING;
+        finding_advise(findings_add(findings, severity, "net.duplicate", member->name,
+                                    "is the same machine as %s, and went unmeasured",
+                                    earlier->name),
+                       "list it once, or correct the address of " FINDING_HOST);
+        return true;
+    }
+    return false;
+}
+
 LinkTable *fabric_measure(Cluster *cluster, GPtrArray *findings)
 {
     g_autoptr(GPtrArray) parties = g_ptr_array_new_with_free_func(free_party);
@@ -98,7 +115,7 @@ LinkTable *fabric_measure(Cluster *cluster, GPtrArray *findings)
     table->network = table->is_nccl ? NULL : g_strdup(cluster->subnets);
     for (unsigned i = 0; i < cluster->members->len; i++) {
         Member *member = cluster_member(cluster, i);
-        if (!member->address)
+        if (!member->address || is_listed_already(member, parties, findings))
             continue;
         Party *party = g_new(Party, 1);
         *party = (Party){member, link_table_host(table, member->name)};

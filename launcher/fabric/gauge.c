@@ -8,6 +8,10 @@ Finding *gauge_lose(Party *party, const Stream *stream)
         findings_add(party->member->findings, SEVERITY_ERROR, "links.dropped-out",
                      party->host->name, "dropped out while %s", party->member->stage);
     finding_explain(finding, "%s", trouble);
+    finding_advise(finding,
+                   "`gpurun check -H " FINDING_HOST "` shows whether it is still up and well");
+    /* It has cost one deadline already. */
+    party->member->hangs |= !stream->ended;
     return finding;
 }
 

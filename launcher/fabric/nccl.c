@@ -1,4 +1,5 @@
 /* Measures a pair with gpurun-nccl: an allreduce between one GPU of each host. */
+#include "hostfile/match.h"
 #include "launcher/fabric/gauge.h"
 #include "launcher/link/remote.h"
 #include "launcher/link/shipment.h"
@@ -86,13 +87,21 @@ static Deadline benchmark_deadline(const Party *party)
     return deadline_after(STAGES * party->member->cluster->settings->start_timeout);
 }
 
-/* So that hosts with the same trouble share one finding. */
-static void explain_without_host(Finding *finding)
+/* Without the host's name, so that hosts with the same trouble share one finding. */
+static void restate_trouble(Finding *finding)
 {
-    g_auto(GStrv) parts = g_regex_split_simple(
-        "^" SHIPMENT_NCCL ": \\S+ \\(rank 0\\): ", finding->detail, G_REGEX_MULTILINE, 0);
+    g_autofree char *fix = text_match(finding->detail, "^ +fix: (.+)$");
+    g_auto(GStrv) parts =
+        g_regex_split_simple("^" SHIPMENT_NCCL ": \\S+ \\(rank 0\\): |\\n +fix: .+",
+                             finding->detail, G_REGEX_MULTILINE, 0);
     g_autofree char *detail = g_strjoinv("", parts);
-    finding_explain(finding, "%s", detail);
+    bool lacks_gpu = strstr(detail, "no host has a GPU") || strstr(detail, "no GPU for --nccl");
+    finding_explain(finding, "%s", lacks_gpu ? "NCCL finds no GPU there." : detail);
+    if (lacks_gpu)
+        finding_advise(finding, "look at nvidia-smi on " FINDING_HOST
+                                ", or leave out --nccl-pairs to measure TCP");
+    else if (fix)
+        finding_advise(finding, "%s", fix);
 }
 
 void gauge_nccl_prepare(Party *party)
@@ -111,7 +120,7 @@ void gauge_nccl_prepare(Party *party)
         stream_wait_end(alone, benchmark_deadline(party));
         party->max_bytes = read_table(alone->output->str).last.bytes;
         if (stream_status(alone) != 0 || party->max_bytes == 0)
-            explain_without_host(gauge_lose(party, alone));
+            restate_trouble(gauge_lose(party, alone));
     }
     member->stage = NULL;
 }

@@ -7,6 +7,7 @@
 
 enum {
     MAX_HOSTS = 64,
+    MAX_HOSTS_ALL_PAIRED = 4, /* by the usual rounds */
     MAX_HOSTS_WITH_FIGURES = 8,
     MAX_HOSTS_WITH_GAPS = 24,
     FIGURE_WIDTH = 7,
@@ -101,7 +102,8 @@ static void draw_legend(Map *map, const char *unit)
         g_string_append_printf(map->text, " %s", meaning);
     }
     if (map->table->links->len < map->hosts->len * (map->hosts->len - 1))
-        g_string_append(map->text, "   . not measured; see --all-pairs");
+        g_string_append_printf(map->text, "   . not measured%s",
+                               map->hosts->len > MAX_HOSTS_ALL_PAIRED ? "; see --all-pairs" : "");
     g_string_append_c(map->text, '\n');
     if (map->hosts->len == MAX_HOSTS && map->table->hosts->len > MAX_HOSTS)
         g_string_append_printf(map->text, "These are the %d hosts with the slowest links.\n",

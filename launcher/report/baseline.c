@@ -59,5 +59,5 @@ void baseline_compare(const json_t *baseline, const json_t *report, Severity sev
         return;
     if (findings->len == before)
         findings_add(findings, SEVERITY_NOTE, "baseline.kept", NULL,
-                     "nothing has become slower since the baseline");
+                     "nothing that both runs measured has become slower");
 }

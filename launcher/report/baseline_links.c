@@ -97,8 +97,12 @@ static void blame_network(const Comparison *c)
     if (has_fallen(c, c->now->usual, c->then->usual))
         explain_fall(finding, "the usual rate", c->now->usual, c->then->usual);
     g_ptr_array_unref(list_links(c, true, finding));
-    finding_advise(finding, "look at what the hosts share: the switch, its load, and any change "
-                            "of kernel, driver or MTU");
+    if (c->now->hosts->len == 2)
+        finding_explain_more(finding,
+                             "Two hosts cannot be told apart: the cause may lie in either.");
+    finding_advise(
+        finding,
+        "look at the switch and its load, and at any change of the hosts' kernel, driver or MTU");
 }
 
 static void blame_paths(const Comparison *c)

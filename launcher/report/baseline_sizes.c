@@ -1,4 +1,5 @@
 /* Benchmarks are compared by their times for the sizes that both have. */
+#include "hostfile/hostset.h"
 #include "launcher/report/baseline_parts.h"
 #include "launcher/report/figures.h"
 
@@ -88,13 +89,39 @@ static void compare_times(const GArray *matches, Severity severity, GPtrArray *f
     }
 }
 
+static char *name_hosts(const json_t *report)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    size_t index;
+    json_t *name;
+    json_array_foreach(json_object_get(json_object_get(report, "bench"), "hosts"), index, name)
+    {
+        if (json_is_string(name))
+            g_ptr_array_add(names, (char *)json_string_value(name));
+    }
+    return hostset_fold(names);
+}
+
+/* New hosts may well be held against ones that are known to be good. */
+static void mention_other_hosts(const json_t *baseline, const json_t *report, GPtrArray *findings)
+{
+    g_autofree char *then = name_hosts(baseline), *now = name_hosts(report);
+    if (!g_str_equal(then, now))
+        findings_add(findings, SEVERITY_UNKNOWN, "baseline.unmatched", NULL,
+                     "the baseline is of %s, but this run is of %s; the two were compared even so",
+                     then, now);
+}
+
 void baseline_compare_sizes(const json_t *baseline, const json_t *report, Severity severity,
                             GPtrArray *findings)
 {
     g_autofree char *former_run = sizes_describe_run(baseline), *run = sizes_describe_run(report);
     g_autoptr(GArray) then = sizes_from_json(baseline, NULL), now = sizes_from_json(report, NULL);
     g_autoptr(GArray) matches = match_rows(then, now);
-    if (!g_str_equal(former_run, run)) {
+    if (json_is_false(json_object_get(json_object_get(report, "bench"), "complete"))) {
+        findings_add(findings, SEVERITY_UNKNOWN, "baseline.unmatched", NULL,
+                     "this run was cut short, so it was not held against the baseline");
+    } else if (!g_str_equal(former_run, run)) {
         findings_add(findings, SEVERITY_UNKNOWN, "baseline.unmatched", NULL,
                      "the baseline is of %s, but this run is of %s", former_run, run);
     } else if (matches->len == 0) {
@@ -103,5 +130,6 @@ void baseline_compare_sizes(const json_t *baseline, const json_t *report, Severi
     } else {
         compare_peaks(matches, severity, findings);
         compare_times(matches, severity, findings);
+        mention_other_hosts(baseline, report, findings);
     }
 }

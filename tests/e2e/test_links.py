@@ -69,7 +69,7 @@ def test_an_even_cluster_reads_its_rate_and_blames_nobody(cluster):
     )
     assert all(0 < link["rtt_seconds"] < 1 for link in report["links"])
     assert "TCP between 8 hosts on 192.168.60.0/24, 12 of 28 pairs" in words
-    assert "no host or measured pair stays over" in words
+    assert "of what was measured, nothing is over" in words
     assert "\033" not in words
 
 
@@ -172,6 +172,17 @@ def test_the_others_go_on_when_a_host_drops_out(cluster):
     assert megabits(report)["qs1", "qs3"] > 0
 
 
+def test_a_machine_that_is_listed_twice_sets_no_rate_for_the_rest(cluster):
+    again = cluster["qs1"].address
+    report, _ = links(cluster, f"qs1,{again},qs2")
+    assert [each for each in brief(report["findings"]) if each[0] != "note"] == [
+        ("warning", "net.duplicate", [again])
+    ]
+    assert set(megabits(report)) == {("qs1", "qs2"), ("qs2", "qs1")}
+    report, _ = links(cluster, f"qs1,{again}", status=1)
+    assert brief(report["findings"]) == [("error", "net.duplicate", [again])]
+
+
 def test_an_interruption_leaves_nothing_running(cluster):
     run = Running(cluster, "links", "-H", "qs[1-8]", "--all-pairs")
     wait_until(lambda: is_measuring(cluster["qs1"]), "traffic")
@@ -220,6 +231,7 @@ def test_nccl_pairs_leave_out_hosts_that_fail_alone(cluster, nccl_pairs):
     report, words = links(cluster, "qs[1-3]", *nccl_pairs, "-x", "STANDIN_GPUS=0", status=1)
     assert brief(report["findings"]) == [("error", "links.dropped-out", ["qs1", "qs2", "qs3"])]
     assert "dropped out while trying NCCL alone" in words
+    assert "leave out --nccl-pairs" in report["findings"][0]["fix"]
 
 
 def test_nccl_pairs_that_cannot_meet(cluster, nccl_pairs):

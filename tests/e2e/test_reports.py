@@ -64,10 +64,36 @@ def test_a_run_that_fails_or_is_stopped_keeps_its_baseline(cluster):
     assert cluster.leftovers() == []
 
 
+def test_a_rolling_baseline_starts_itself_and_outlasts_a_run_of_other_hosts(cluster):
+    options = ["--baseline", "last.json", "--json", "last.json"]
+    first = cluster.gpurun("links", "-H", "qs1,qs2", *options, check=True)
+    assert "this run starts it" in first.stderr
+    saved = read(cluster, "last.json")
+    assert len(json.loads(saved)["links"]) == 2
+    other = cluster.gpurun("links", "-H", "qs1,qs3", *options, check=True)
+    assert "last.json is left as it was, since this run is not like it" in other.stderr
+    assert read(cluster, "last.json") == saved
+
+
+def test_a_measurement_is_kept_until_there_is_a_new_one(cluster):
+    old = SAVED + "\n" * 100_000
+    for name in ("old.json", "old.html"):
+        cluster.launcher.write(f"/root/{name}", old)
+    arguments = ["links", *HOSTS, "--json", "old.json", "--html", "old.html"]
+    run = Running(cluster, *arguments, "--verbose")
+    run.wait_for("reaching and checking")
+    run.signal(signal.SIGINT)
+    assert run.wait() == 128 + signal.SIGINT
+    assert read(cluster, "old.json") == read(cluster, "old.html") == old
+    cluster.gpurun(*arguments, check=True)
+    assert read(cluster, "old.json").endswith("}\n")
+    assert read(cluster, "old.html").endswith("</html>\n")
+
+
 def test_a_baseline_that_windows_saved(cluster):
     cluster.launcher.write("/root/old.json", "\ufeff" + SAVED.replace("\n", "\r\n"))
     result = cluster.gpurun("links", "-H", "qs1,qs2", "--baseline", "old.json", check=True)
-    assert "nothing has become slower since the baseline" in result.stdout
+    assert "nothing that both runs measured has become slower" in result.stdout
 
 
 @pytest.mark.parametrize(

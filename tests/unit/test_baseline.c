@@ -6,7 +6,7 @@
 #define FIGURES(...) ((const double[]){__VA_ARGS__})
 #define EVEN_THREE report_of_links(3, FIGURES(0, 10, 10, 10, 0, 10, 10, 10, 0))
 #define SWEEP(...) report_of_bench(2, 5, FIGURES(__VA_ARGS__))
-#define KEPT "baseline.kept  nothing has become slower since the baseline;"
+#define KEPT "baseline.kept  nothing that both runs measured has become slower;"
 
 /* Takes both reports. "ID HOSTS MESSAGE;" for each finding. */
 static const char *compare(json_t *then, json_t *now)
@@ -79,6 +79,23 @@ static void a_shorter_sweep_has_not_lost_its_peak(void)
     ASSERT_TEXT(compare(SWEEP(2, 3, 5, 9, 16), report_of_bench(2, 2, FIGURES(2, 3))), KEPT);
 }
 
+static json_t *bench_with(const char *key, json_t *value)
+{
+    json_t *report = report_of_bench(2, 2, FIGURES(2, 3));
+    json_object_set_new(json_object_get(report, "bench"), key, value);
+    return report;
+}
+
+static void other_hosts_and_a_run_that_was_cut_short_are_mentioned(void)
+{
+    ASSERT_CONTAINS(compare(bench_with("hosts", json_pack("[ss]", "h1", "h2")),
+                            bench_with("hosts", json_pack("[ss]", "h2", "h3"))),
+                    "the baseline is of h[1-2], but this run is of h[2-3]");
+    ASSERT_TEXT(
+        compare(SWEEP(1, 1, 1, 1, 1), bench_with("complete", json_false())),
+        "baseline.unmatched  this run was cut short, so it was not held against the baseline;");
+}
+
 static const char *refusal(const char *text, BaselineKind kind)
 {
     g_autoptr(GError) error = NULL;
@@ -109,4 +126,5 @@ TESTS(TEST(small_changes_and_gains_are_not_flagged), TEST(only_the_host_that_fel
       TEST(a_path_that_fell_is_not_its_hosts), TEST(a_fall_of_all_hosts_blames_none),
       TEST(what_cannot_be_compared_is_unknown),
       TEST(a_benchmark_falls_at_its_peak_or_over_several_sizes),
+      TEST(other_hosts_and_a_run_that_was_cut_short_are_mentioned),
       TEST(a_shorter_sweep_has_not_lost_its_peak), TEST(a_bad_file_is_refused_with_its_cause));
