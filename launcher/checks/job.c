@@ -37,9 +37,9 @@ void judge_workdir(const Inquiry *inquiry, const Member *member)
         return;
     if (settings->workdir || needs_missing_folder(member))
         finding_advise(blame(inquiry, SEVERITY_ERROR, member,
-                             "has no folder %s%s that this user can enter", wanted,
-                             member_place(member)),
-                       "copy or mount the job's folder at that path on " FINDING_HOST
+                             "has no folder %s%s, or this user may not enter it", wanted,
+                             member->connection.image ? "" : member_place(member)),
+                       "gpurun copies no files: put the job's folder at that path on " FINDING_HOST
                        ", or name another with --workdir");
     else if ((member->connection.venue != VENUE_CONTAINER || member->connection.image) &&
              settings->subcommand != SUBCOMMAND_BENCH && settings->command[0])

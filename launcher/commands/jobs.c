@@ -7,16 +7,24 @@
 #include "launcher/output/console.h"
 #include "launcher/output/table.h"
 
+#include <string.h>
+
+/* NULL for ps. The name of a job's container will do for its id. */
+static const char *id_to_end(const Settings *settings)
+{
+    const char *word = settings->command[0];
+    return word && g_str_has_prefix(word, JOB_CONTAINER_PREFIX)
+               ? word + strlen(JOB_CONTAINER_PREFIX)
+               : word;
+}
+
 static void take_census(void *data)
 {
     Member *member = data;
     const Settings *settings = member->cluster->settings;
     member->stage = "logging in";
     if (connection_open(&member->connection, member->findings))
-        member->jobs =
-            census_take(&member->connection,
-                        settings->subcommand == SUBCOMMAND_STOP ? settings->command[0] : NULL,
-                        member->findings);
+        member->jobs = census_take(&member->connection, id_to_end(settings), member->findings);
     member->stage = NULL;
 }
 
@@ -78,6 +86,8 @@ int command_jobs(const Settings *settings)
     Visit visit;
     g_autoptr(GError) error = NULL;
     if (visit_begin(&visit, settings, &error)) {
+        if (!settings->hosts_given)
+            console_say("looking only at this machine; -H or --hostfile gives the hosts");
         visit_each(&visit, take_census);
         visit_leave(&visit, false);
         g_autoptr(HostGroups) groups = group_jobs(visit.cluster);

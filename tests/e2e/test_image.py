@@ -276,7 +276,8 @@ def test_kept_containers_run_on_until_they_are_stopped(site):
     assert f"gpurun stop {job['id']}" in result.stderr
     for host in site.cluster.hosts:
         host.run([site.engine, "exec", f"gpurun-{job['id']}", "ls", "/tmp/evidence"])
-    site.cluster.gpurun("stop", job["id"], *HOSTS, check=True)
+    assert "looking only at this machine" in site.cluster.gpurun("stop", job["id"]).stderr
+    site.cluster.gpurun("stop", f"gpurun-{job['id']}", *HOSTS, check=True)
     assert site.containers() == []
 
 

@@ -134,7 +134,7 @@ def test_the_page_of_a_check_has_its_findings_as_text(cluster):
     result = cluster.gpurun("check", *HOSTS, "--html", "-", "--workdir", "/<b>&")
     assert result.returncode == 1
     assert result.stdout.startswith("<!DOCTYPE html>")
-    assert "no folder /&lt;b&gt;&amp; that" in result.stdout
+    assert "no folder /&lt;b&gt;&amp;, or" in result.stdout
     assert "<h2>Links" not in result.stdout
 
 
