@@ -29,6 +29,14 @@ static char *control_ports(const MpiJob *job, const MpiHost *host)
     return g_strdup_printf("%u-%u", first, first + count - 1);
 }
 
+static char *interfaces_of(const MpiJob *job, const MpiHost *host)
+{
+    const char *names = (host ? host : job->hosts)->interfaces;
+    for (unsigned i = 0; !host && i < job->host_count; i++)
+        names = g_strcmp0(names, job->hosts[i].interfaces) == 0 ? names : NULL;
+    return g_strdup(are_usable_names(names) ? names : job->subnets);
+}
+
 /* The host is NULL for a value that suits them all. Returns NULL if there is nothing to set. */
 static char *value_of(const McaDefault *parameter, const MpiJob *job, const MpiHost *host)
 {
@@ -39,12 +47,11 @@ static char *value_of(const McaDefault *parameter, const MpiJob *job, const MpiH
         return host ? g_strdup(parameter->text) : NULL;
     case MCA_BINDING:
         return job->binding_args ? NULL : g_strdup(parameter->text);
-    case MCA_INTERFACES: {
-        const char *names = (host ? host : job->hosts)->interfaces;
-        for (unsigned i = 0; !host && i < job->host_count; i++)
-            names = g_strcmp0(names, job->hosts[i].interfaces) == 0 ? names : NULL;
-        return g_strdup(are_usable_names(names) ? names : job->subnets);
-    }
+    case MCA_OUTER_INTERFACES:
+        return job->subnets && g_str_has_prefix(job->subnets, "127.") ? NULL
+                                                                      : interfaces_of(job, host);
+    case MCA_INTERFACES:
+        return interfaces_of(job, host);
     case MCA_JOB_FOLDER:
         return host ? g_strdup(host->job_folder) : NULL;
     case MCA_SHM_FOLDER:

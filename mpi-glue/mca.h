@@ -15,6 +15,7 @@ typedef enum {
     MCA_TEXT,
     MCA_LAUNCH_TEXT, /* text that is only right for invented host names */
     MCA_INTERFACES,
+    MCA_OUTER_INTERFACES, /* the same, but never loopback */
     MCA_JOB_FOLDER,
     MCA_SHM_FOLDER,
     MCA_CONTROL_PORTS,

@@ -52,6 +52,7 @@ struct Mpi {
     const char *daemon;        /* the program that every other host needs on its PATH */
     const char *rank_variable; /* tells a process that mpirun started which rank it is */
     const void *particulars;   /* for its own methods */
+    bool confuses_namesakes;   /* takes hosts with one hostname for one host, and hangs */
     bool (*recognises)(const char *version_output);
 
     /* mpirun's argv. It must start daemons through the agent, a path, and take no stdin. */

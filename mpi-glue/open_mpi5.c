@@ -9,9 +9,12 @@ static const McaDefault for_daemons[] = {
      OPEN_MPI_BINDING_OPTIONS},
     {"rmaps_default_mapping_policy", MCA_BINDING, "slot", "rmaps_base_mapping_policy mapby",
      OPEN_MPI_MAPPING_OPTIONS},
-    {"prte_if_include", MCA_INTERFACES, NULL, "prte_if_exclude oob_tcp_if_*"},
+    /* mpirun passes over loopback if there is any other interface, and would be left with none. */
+    {"prte_if_include", MCA_OUTER_INTERFACES, NULL, "prte_if_exclude oob_tcp_if_*"},
     {"oob_tcp_dynamic_ipv4_ports", MCA_CONTROL_PORTS, NULL, "*_ipv4_ports"},
     {"oob_tcp_dynamic_ipv6_ports", MCA_CONTROL_PORTS, NULL, "*_ipv6_ports"},
+    /* Otherwise gpu1.rack1 and gpu1.rack2 would be namesakes. */
+    {"prte_keep_fqdn_hostnames", MCA_LAUNCH_TEXT, "1"},
     {"prte_tmpdir_base", MCA_JOB_FOLDER, NULL, "*_tmpdir_base", "tmpdir"},
     {NULL},
 };
@@ -50,6 +53,7 @@ static bool recognises(const char *version_output)
 const Mpi mpi_open_mpi5 = {
     .name = "Open MPI 5",
     .daemon = "prted",
+    .confuses_namesakes = true,
     .recognises = recognises,
     .particulars = &version,
     OPEN_MPI_IN_COMMON,

@@ -17,7 +17,7 @@ FleetJudge judge_rdma_ports, judge_rdma_speed;
 /* job.c, mpi.c and frameworks.c */
 HostJudge judge_workdir, judge_program, judge_script, judge_libraries, judge_required_paths;
 FleetJudge judge_script_copies, judge_sources;
-HostJudge judge_mpi_daemon, judge_mpi_program;
+HostJudge judge_mpi_daemon, judge_mpi_hostname, judge_mpi_program;
 FleetJudge judge_mpi_versions, judge_mpi_options;
 HostJudge judge_imports, judge_horovod_build, judge_framework_gpus;
 FleetJudge judge_versions;

@@ -62,6 +62,32 @@ void judge_mpi_versions(const Inquiry *inquiry)
     }
 }
 
+static const char *hostname_of(const Member *member)
+{
+    return readings_text(member->health->inside, "read=/proc/sys/kernel/hostname");
+}
+
+void judge_mpi_hostname(const Inquiry *inquiry, const Member *member)
+{
+    const Mpi *mpi = inquiry->lineup->mode.mpi;
+    const char *own = hostname_of(member);
+    if (!mpi || !mpi->confuses_namesakes || !own)
+        return;
+    for (unsigned i = 0; inquiry->members->pdata[i] != member; i++) {
+        const Member *earlier = inquiry->members->pdata[i];
+        if (g_strcmp0(hostname_of(earlier), own) != 0)
+            continue;
+        Finding *finding = blame(inquiry, SEVERITY_ERROR, member, "has the same hostname as %s: %s",
+                                 earlier->name, own);
+        finding_explain(finding, "%s would take them for one host, and hang.", mpi->name);
+        finding_advise(finding, "give " FINDING_HOST " its own, with %s; " MODE_WITHOUT_MPI,
+                       member->connection.venue == VENUE_CONTAINER
+                           ? "its container's --hostname or hostnamectl"
+                           : "`sudo hostnamectl set-hostname NAME`");
+        return;
+    }
+}
+
 static Finding *refuse_program(const Inquiry *inquiry, const Member *member, const char *conflict)
 {
     const Program *program = member->facts->program;

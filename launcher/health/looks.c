@@ -60,10 +60,10 @@ static void add_verbs_library(const Exam *exam, GPtrArray *requests)
 static Stream *start_system(Exam *exam)
 {
     GPtrArray *requests = new_requests();
-    argv_add(requests, "read=/proc/self/limits", "read=/proc/self/status", "pci=0x10de",
-             "read=/proc/driver/nvidia/version", "exists=/dev/nvidiactl", PORTS "*state",
-             PORTS "rate", "read=/sys/class/infiniband_verbs/*/ibdev",
-             "open=/dev/infiniband/uverbs*", NULL);
+    argv_add(requests, "read=/proc/self/limits", "read=/proc/self/status",
+             "read=/proc/sys/kernel/hostname", "pci=0x10de", "read=/proc/driver/nvidia/version",
+             "exists=/dev/nvidiactl", PORTS "*state", PORTS "rate",
+             "read=/sys/class/infiniband_verbs/*/ibdev", "open=/dev/infiniband/uverbs*", NULL);
     if (exam->survey.connection->venue == VENUE_CONTAINER)
         add_verbs_library(exam, requests);
     if (exam->health->query.is_thorough)

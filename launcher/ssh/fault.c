@@ -1,6 +1,7 @@
 #include "launcher/ssh/fault.h"
 
 #include "launcher/report/printable.h"
+#include "mpi-glue/argv.h"
 
 #include <string.h>
 
@@ -344,6 +345,18 @@ static Finding *failed_at(const Case *c, const char *check, const char *predicat
     return advise_ssh(with_detail(ERROR(c, check, "%s", predicate), c), c, "see why with", " -v");
 }
 
+static Finding *failed_handshake(const Case *c)
+{
+    Finding *finding = failed_at(c, "ssh.handshake", "answered, but the SSH handshake failed");
+    if (c->fault->detail &&
+        word_matches(c->fault->detail, "*exchange_identification* Socket?error*"))
+        finding_explain_more(
+            finding,
+            "sshd hangs up like this when it is busy (MaxStartups), and for a while after\n"
+            "failed logins from your address (PerSourcePenalties).");
+    return finding;
+}
+
 Finding *fault_finding(const Fault *fault, const LoginRequest *request, const SshConfig *config,
                        const Keyring *keyring)
 {
@@ -371,7 +384,7 @@ Finding *fault_finding(const Fault *fault, const LoginRequest *request, const Ss
     case FAULT_PROXY:
         return bad_proxy(c);
     case FAULT_HANDSHAKE:
-        return failed_at(c, "ssh.handshake", "answered, but the SSH handshake failed");
+        return failed_handshake(c);
     case FAULT_HOST_KEY_CHANGED:
         return changed_host_key(c);
     case FAULT_HOST_KEY_REVOKED:

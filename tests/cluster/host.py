@@ -23,6 +23,9 @@ ChallengeResponseAuthentication no
 AcceptEnv LANG LC_*
 Subsystem sftp internal-sftp
 """
+# From OpenSSH 9.8 on, one test's failed logins would lock the next one out.
+if b"persourcepenalties" in Path("/usr/sbin/sshd").read_bytes():
+    SSHD_CONFIG += "PerSourcePenalties no\n"
 
 
 class Host(Machine):

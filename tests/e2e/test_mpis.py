@@ -53,6 +53,27 @@ def test_the_mpirun_on_path_runs_uneven_slots(mpi, cluster):
     assert cluster.leftovers() == []
 
 
+def test_a_job_on_one_host(mpi):
+    assert_summed(mpi.run("-H", "qs2:2", mpi.sum_program), ["qs2"] * 2)
+    assert_summed(mpi.run("-np", "2", mpi.sum_program), ["launcher"] * 2)
+    assert_summed(mpi.paste("-H", "qs2:2", mpi.sum_program), ["qs2"] * 2)
+
+
+@pytest.mark.parametrize("name", MPIS)
+def test_hosts_with_one_hostname_run_or_are_refused(make_cluster, peers, name):
+    cluster = make_cluster("qs2", "qs3")
+    mode = Mode.named(name, cluster, peers)
+    for host in cluster.hosts:
+        host.run(f"hostname node.{host.name}")
+    assert mode.run(*UNEVEN, mode.sum_program, check=True).stdout.count("sum 3") == 3
+    cluster["qs3"].run("hostname node.qs2")
+    if name == "openmpi5":
+        result = mode.run("--json", "-", *UNEVEN, mode.sum_program)
+        assert_refused(result, ("error", "mpi.hostname", ["qs3"]))
+    else:
+        assert mode.run(*UNEVEN, mode.sum_program, check=True).stdout.count("sum 3") == 3
+
+
 def test_np_may_leave_slots_empty(mpi):
     assert_summed(mpi.run("-np", "3", "-H", "qs2:1,qs3:4", mpi.sum_program))
 
