@@ -178,6 +178,9 @@ char **open_mpi_daemon_environment(const Mpi *self, const MpiJob *job, unsigned 
                                    char **environment)
 {
     const OpenMpi *mpi = self->particulars;
+    /* Open MPI 5 passes --allow-run-as-root on to its daemons only if mpirun itself is root's. */
+    environment = g_environ_setenv(environment, "PRTE_ALLOW_RUN_AS_ROOT", "1", TRUE);
+    environment = g_environ_setenv(environment, "PRTE_ALLOW_RUN_AS_ROOT_CONFIRM", "1", TRUE);
     return mca_set_defaults(&mpi->for_daemons, job, host, mpi_daemon_environment(environment));
 }
 

@@ -62,7 +62,7 @@ static const Check checks[] = {
     {"mpi.missing", ALWAYS, "MPI is missing", judge_mpi_daemon, .looks = LOOKS(LOOK_MPI_VERSION)},
     {"mpi.version", ALWAYS, "MPI is of another version",
      .all = judge_mpi_versions, .looks = LOOKS(LOOK_MPI_VERSION)},
-    {"mpi.hostname", ALWAYS, "Open MPI 5 would take two hosts for one", judge_mpi_hostname,
+    {"mpi.hostname", ALWAYS, "Open MPI cannot work with a hostname", judge_mpi_hostname,
      .looks = SYSTEM},
     {"mpi.program", ALWAYS, "the program was built for another MPI", judge_mpi_program},
     {"mpi.options", ALWAYS, "--mpi-args has no mpirun to go to", .all = judge_mpi_options},

@@ -1,6 +1,9 @@
 /* Whether the MPI that starts the ranks is on every host, and suits the program. */
 #include "hostfile/match.h"
 #include "launcher/checks/judges.h"
+#include "mpi-glue/argv.h"
+
+#include <string.h>
 
 static const Member *first_of(const Member *member)
 {
@@ -67,12 +70,22 @@ static const char *hostname_of(const Member *member)
     return readings_text(member->health->inside, "read=/proc/sys/kernel/hostname");
 }
 
-void judge_mpi_hostname(const Inquiry *inquiry, const Member *member)
+/* The other hosts go by invented names. Which releases of 4.1 refuse such a name is not known. */
+static void judge_first_hostname(const Inquiry *inquiry, const Member *first, const char *name)
+{
+    g_autofree char *version = version_of(first, NULL);
+    if (!strchr(name, '_') || !version || !g_str_has_prefix(version, "Open MPI 4.1.") ||
+        any_word_matches(inquiry->settings->mpi_args, "regx") ||
+        member_variable(first, "OMPI_MCA_regx"))
+        return;
+    finding_advise(blame(inquiry, SEVERITY_WARNING, first,
+                         "has the hostname %s, whose _ can keep %s from starting", name, version),
+                   "list another host first, or add --mpi-args '--mca regx naive'");
+}
+
+static void judge_namesakes(const Inquiry *inquiry, const Member *member, const char *own)
 {
     const Mpi *mpi = inquiry->lineup->mode.mpi;
-    const char *own = hostname_of(member);
-    if (!mpi || !mpi->confuses_namesakes || !own)
-        return;
     for (unsigned i = 0; inquiry->members->pdata[i] != member; i++) {
         const Member *earlier = inquiry->members->pdata[i];
         if (g_strcmp0(hostname_of(earlier), own) != 0)
@@ -86,6 +99,16 @@ void judge_mpi_hostname(const Inquiry *inquiry, const Member *member)
                            : "`sudo hostnamectl set-hostname NAME`");
         return;
     }
+}
+
+void judge_mpi_hostname(const Inquiry *inquiry, const Member *member)
+{
+    const Mpi *mpi = inquiry->lineup->mode.mpi;
+    const char *own = hostname_of(member);
+    if (mpi && own && member->index == 0)
+        judge_first_hostname(inquiry, member, own);
+    else if (mpi && own && mpi->confuses_namesakes)
+        judge_namesakes(inquiry, member, own);
 }
 
 static Finding *refuse_program(const Inquiry *inquiry, const Member *member, const char *conflict)

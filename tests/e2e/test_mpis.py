@@ -74,6 +74,26 @@ def test_hosts_with_one_hostname_run_or_are_refused(make_cluster, peers, name):
         assert mode.run(*UNEVEN, mode.sum_program, check=True).stdout.count("sum 3") == 3
 
 
+@pytest.mark.parametrize("name", MPIS)
+def test_root_may_follow_another_user(make_cluster, peers, name):
+    cluster = make_cluster("qs2", "qs3")
+    cluster["qs2"].add_user("ml")
+    mode = Mode.named(name, cluster, peers)
+    assert_summed(mode.run("-H", "ml@qs2:1,qs3:2", "--workdir", "/tmp", mode.sum_program))
+
+
+def test_the_fix_for_a_hostname_that_open_mpi_4_refuses_works(make_cluster, peers):
+    cluster = make_cluster("qs2", "qs3")
+    cluster["qs2"].run("echo gpu_1 >/proc/sys/kernel/hostname")
+    mode = Mode.named("openmpi4", cluster, peers)
+    warned = mode.run(*UNEVEN, "true").stderr
+    assert "mpi.hostname  qs2 has the hostname gpu_1" in warned
+    assert "add --mpi-args '--mca regx naive'" in warned
+    result = mode.run(*UNEVEN, "--mpi-args", "--mca regx naive", mode.sum_program)
+    assert_summed(result, ["gpu_1", "qs3", "qs3"])
+    assert "mpi.hostname" not in result.stderr
+
+
 def test_np_may_leave_slots_empty(mpi):
     assert_summed(mpi.run("-np", "3", "-H", "qs2:1,qs3:4", mpi.sum_program))
 
