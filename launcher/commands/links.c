@@ -32,6 +32,10 @@ static int judge(Visit *visit, const LinkTable *table)
     visit_show_findings(visit, sink);
     if (!has_measured)
         console_print(sink, "no link was measured\n");
+    else if (is_sound && table->links->len <= 2)
+        console_print(
+            sink,
+            "one pair has no others to be compared with; a third host or --baseline gives some\n");
     else if (is_sound)
         console_print(sink, "of what was measured, nothing is over %.0f%% slower than the rest\n",
                       100 * table->tolerance);

@@ -167,12 +167,10 @@ bool records_compare(Records *records, const json_t *measured, GPtrArray *findin
     if (!records->baseline)
         return true;
     g_autoptr(GPtrArray) found = findings_new();
-    baseline_compare(records->baseline, measured,
-                     records->settings->strict ? SEVERITY_ERROR : SEVERITY_WARNING, found);
+    records->falls_short =
+        !baseline_compare(records->baseline, measured,
+                          records->settings->strict ? SEVERITY_ERROR : SEVERITY_WARNING, found);
     json_decref(g_steal_pointer(&records->baseline));
-    for (unsigned i = 0; i < found->len; i++)
-        records->differs_from_baseline |=
-            ((const Finding *)found->pdata[i])->severity == SEVERITY_UNKNOWN;
     bool ok = !findings_have_error(found);
     findings_move(findings, found);
     return ok;
@@ -191,8 +189,9 @@ static const char *find_unfitness(const Records *records, const json_t *report)
         return "measured nothing";
     if (!json_is_true(json_object_get(report, "ok")))
         return "failed";
-    return records->differs_from_baseline ? "is not like it; leave out --baseline to start anew"
-                                          : NULL;
+    return records->falls_short
+               ? "is slower or lacks some of it; leave out --baseline to start anew"
+               : NULL;
 }
 
 static void write_json(const Records *records, const json_t *report)

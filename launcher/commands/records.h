@@ -17,8 +17,8 @@ typedef struct {
 typedef struct {
     const Settings *settings;
     Record json, html;
-    json_t *baseline;           /* NULL once it has been compared */
-    bool differs_from_baseline; /* in what it measured */
+    json_t *baseline; /* NULL once it has been compared */
+    bool falls_short; /* of the baseline, in speed or in what it measured */
 } Records;
 
 /* Reads the baseline and opens the reports. If one of them is refused, none is changed. */

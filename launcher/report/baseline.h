@@ -14,6 +14,7 @@ typedef enum {
 /* NULL unless the text is a report with measurements of this kind. Errors start with the path. */
 json_t *baseline_parse(const char *text, const char *path, BaselineKind kind, GError **error);
 
-/* Compares whatever the new report has measured. What is slower gets this severity. */
-void baseline_compare(const json_t *baseline, const json_t *report, Severity severity,
+/* Compares whatever the new report has measured. What is slower gets this severity. Returns
+ * whether the report has all that the baseline has, and none of it slower. */
+bool baseline_compare(const json_t *baseline, const json_t *report, Severity severity,
                       GPtrArray *findings);

@@ -2,6 +2,7 @@
 #include "hostfile/hostset.h"
 #include "launcher/report/baseline_parts.h"
 #include "launcher/report/figures.h"
+#include "launcher/report/linkmap.h"
 
 enum {
     MAX_LISTED = 6,
@@ -120,7 +121,7 @@ static void blame_paths(const Comparison *c)
         findings_take(c->findings, g_steal_pointer(&finding));
 }
 
-void baseline_compare_links(const json_t *baseline, const LinkTable *now, Severity severity,
+bool baseline_compare_links(const json_t *baseline, const LinkTable *now, Severity severity,
                             GPtrArray *findings)
 {
     g_autoptr(LinkTable) then = link_table_from_json(baseline, NULL);
@@ -145,4 +146,10 @@ void baseline_compare_links(const json_t *baseline, const LinkTable *now, Severi
         findings_add(findings, SEVERITY_UNKNOWN, "baseline.unmatched", NULL,
                      "the baseline has no readings of %s", names);
     }
+    g_autoptr(GPtrArray) measured_then = link_map_hosts(then, G_MAXUINT),
+                         measured_now = link_map_hosts(now, G_MAXUINT);
+    unsigned in_both = 0;
+    for (unsigned i = 0; i < measured_now->len; i++)
+        in_both += former(&c, measured_now->pdata[i]) != NULL;
+    return in_both == measured_then->len;
 }

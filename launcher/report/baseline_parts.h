@@ -1,11 +1,11 @@
-/* The parts of baseline_compare(). */
+/* The parts of baseline_compare(). Each returns whether the new run covers the baseline. */
 #pragma once
 
 #include "launcher/report/finding.h"
 #include "launcher/report/linktable.h"
 #include "launcher/report/sizes.h"
 
-void baseline_compare_links(const json_t *baseline, const LinkTable *now, Severity severity,
+bool baseline_compare_links(const json_t *baseline, const LinkTable *now, Severity severity,
                             GPtrArray *findings);
-void baseline_compare_sizes(const json_t *baseline, const json_t *report, Severity severity,
+bool baseline_compare_sizes(const json_t *baseline, const json_t *report, Severity severity,
                             GPtrArray *findings);

@@ -103,16 +103,17 @@ static char *name_hosts(const json_t *report)
 }
 
 /* New hosts may well be held against ones that are known to be good. */
-static void mention_other_hosts(const json_t *baseline, const json_t *report, GPtrArray *findings)
+static bool check_same_hosts(const json_t *baseline, const json_t *report, GPtrArray *findings)
 {
     g_autofree char *then = name_hosts(baseline), *now = name_hosts(report);
     if (!g_str_equal(then, now))
         findings_add(findings, SEVERITY_UNKNOWN, "baseline.unmatched", NULL,
                      "the baseline is of %s, but this run is of %s; the two were compared even so",
                      then, now);
+    return g_str_equal(then, now);
 }
 
-void baseline_compare_sizes(const json_t *baseline, const json_t *report, Severity severity,
+bool baseline_compare_sizes(const json_t *baseline, const json_t *report, Severity severity,
                             GPtrArray *findings)
 {
     g_autofree char *former_run = sizes_describe_run(baseline), *run = sizes_describe_run(report);
@@ -130,6 +131,7 @@ void baseline_compare_sizes(const json_t *baseline, const json_t *report, Severi
     } else {
         compare_peaks(matches, severity, findings);
         compare_times(matches, severity, findings);
-        mention_other_hosts(baseline, report, findings);
+        return check_same_hosts(baseline, report, findings);
     }
+    return false;
 }

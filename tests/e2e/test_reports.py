@@ -33,16 +33,18 @@ def read(cluster, name):
     return cluster.launcher.path(f"/root/{name}").read_text()
 
 
-def test_one_file_serves_as_the_baseline_and_the_next_report(cluster):
+def test_a_slower_run_is_flagged_and_does_not_become_the_baseline(cluster):
     cluster.gpurun("links", *HOSTS, "--json", "last.json", check=True)
+    saved = read(cluster, "last.json")
     cluster.shape("qs2", send=60)
     options = ["--baseline", "last.json", "--json", "./last.json", "--html", "links.html"]
     result = cluster.gpurun("links", *HOSTS, *options, check=True)
     assert "qs2 has become slower since the baseline" in result.stdout
-    assert brief(json.loads(read(cluster, "last.json"))["findings"]) == [
-        ("warning", "links.slow-host", ["qs2"]),
-        ("warning", "baseline.host", ["qs2"]),
+    assert re.findall(r"^warning  (\S+)  (\w+)", result.stdout, re.M) == [
+        ("links.slow-host", "qs2"),
+        ("baseline.host", "qs2"),
     ]
+    assert read(cluster, "last.json") == saved
     page = read(cluster, "links.html")
     assert "qs2 has become slower since the baseline" in page
     assert re.findall(r"class='slow' title='(\w+ to \w+)", page) == ["qs2 to qs1", "qs2 to qs3"]
@@ -71,8 +73,10 @@ def test_a_rolling_baseline_starts_itself_and_outlasts_a_run_of_other_hosts(clus
     saved = read(cluster, "last.json")
     assert len(json.loads(saved)["links"]) == 2
     other = cluster.gpurun("links", "-H", "qs1,qs3", *options, check=True)
-    assert "last.json is left as it was, since this run is not like it" in other.stderr
+    assert "last.json is left as it was, since this run is slower or lacks" in other.stderr
     assert read(cluster, "last.json") == saved
+    cluster.gpurun("links", *HOSTS, *options, check=True)
+    assert len(json.loads(read(cluster, "last.json"))["links"]) == 6
 
 
 def test_a_measurement_is_kept_until_there_is_a_new_one(cluster):
