@@ -84,6 +84,8 @@ void judge_program(const Inquiry *inquiry, const Member *member)
                         member->facts->workdir);
     if (slip)
         finding_advise(finding, "%s", slip);
+    else if (g_str_equal(program, "python"))
+        finding_advise(finding, "try python3, or activate the job's environment before gpurun");
     else if (member->connection.image && !is_path)
         finding_advise(finding, "use an image that has it, or give its path in the image");
     else if (is_path)
@@ -114,7 +116,7 @@ void judge_script(const Inquiry *inquiry, const Member *member)
         blame(inquiry, facts->lacks_script ? SEVERITY_ERROR : SEVERITY_WARNING, member,
               "has no script %s%s that this user can read", quoted, member_place(member));
     finding_explain(finding, "The ranks start in %s.", member->facts->workdir);
-    finding_advise(finding, "copy or mount it at that path on " FINDING_HOST
+    finding_advise(finding, "check the spelling, copy or mount it at that path on " FINDING_HOST
                             ", or name its folder with --workdir");
 }
 
@@ -139,6 +141,14 @@ static void blame_script(const Inquiry *inquiry, const Member *member, const Mem
                             "add --skip-check job.script-differs");
 }
 
+static void warn_of_stale_script(const Inquiry *inquiry, const Member *member)
+{
+    g_autofree char *quoted = text_quote(member->facts->script);
+    finding_advise(blame(inquiry, SEVERITY_WARNING, member,
+                         "has an older %s than the launching machine has", quoted),
+                   "gpurun copies no files: copy it to " FINDING_HOST);
+}
+
 /* People edit where they launch, so that copy outweighs the most. */
 void judge_script_copies(const Inquiry *inquiry)
 {
@@ -156,6 +166,10 @@ void judge_script_copies(const Inquiry *inquiry)
     for (unsigned i = 0; !like_ours && i < oddities->len; i++) {
         const Oddity *odd = oddities->pdata[i];
         blame_script(inquiry, odd->member, odd->exemplar, odd->others_have);
+    }
+    for (unsigned i = 0; oddities->len == 0 && i < inquiry->members->len; i++) {
+        if (((const Member *)inquiry->members->pdata[i])->facts->has_stale_script)
+            warn_of_stale_script(inquiry, inquiry->members->pdata[i]);
     }
 }
 
@@ -211,7 +225,7 @@ void judge_sources(const Inquiry *inquiry)
         if (files->len == 0)
             continue;
         Finding *finding = blame(inquiry, SEVERITY_WARNING, member,
-                                 "has other source files beside the script than the rest");
+                                 "has source files that differ from those of the rest");
         finding_explain(finding, "%s", list);
         finding_advise(finding, "copy the job's folder to " FINDING_HOST " again");
     }

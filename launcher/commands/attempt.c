@@ -29,6 +29,8 @@ Outcome attempt_launch(Visit *visit, unsigned attempt, const Listener *listener,
 {
     Outcome outcome = {visit->plan ? 0 : STATUS_STOPPED_BY_GPURUN};
     visit_show_findings(visit, sink_stderr());
+    if (!visit->plan && !*error && !findings_have_error(visit->shown))
+        console_say("nothing was launched, since --strict lets a warning fail");
     if (visit->plan) {
         g_autofree char *description = plan_describe(visit->plan);
         console_say("%s", description);

@@ -86,7 +86,9 @@ static void report(Visit *visit, const char *table)
     g_autofree char *plan = visit->plan ? plan_describe(visit->plan) : NULL;
     console_print(sink, "%s%s%s\n", has_findings ? "\n" : "",
                   plan ? "ready for " : "not ready: a job on all of these hosts would not start",
-                  plan ? plan : "");
+                  plan                                ? plan
+                  : findings_have_error(visit->shown) ? ""
+                                                      : " with --strict");
 }
 
 int command_check(const Settings *settings)

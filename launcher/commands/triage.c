@@ -85,6 +85,11 @@ bool triage_write_hostfile(const Settings *settings, const Cluster *cluster,
     const char *path = settings->healthy_hosts_path;
     if (!path)
         return true;
+    g_autoptr(GPtrArray) healthy = triage_healthy_hosts(settings, findings);
+    if (healthy->len == 0 && g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
+        console_say("%s is left as it was, since no host is healthy", path);
+        return true;
+    }
     g_autoptr(GString) text = g_string_new(HEADING);
     for (unsigned i = 0; i < settings->hosts->len; i++) {
         const Host *host = settings->hosts->pdata[i];

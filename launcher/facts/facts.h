@@ -22,8 +22,9 @@ typedef struct {
     char *lacked_interpreter; /* that its #! line names */
     char *script;
     char *script_digest;
-    gint64 script_time;  /* of its last change */
-    bool has_our_script; /* the same as that on the launching machine */
+    gint64 script_time;    /* of its last change */
+    bool has_our_script;   /* the same as that on the launching machine */
+    bool has_stale_script; /* that machine has another at this very path, and a newer one */
 
     GHashTable *tools; /* of mpirun, the MPIs' daemons and nvidia-smi: name to path, if on PATH */
     char *mpi_digest;  /* of mpirun and the daemons */

@@ -4,6 +4,7 @@
 #include "mpi-glue/argv.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 /* All but the last belong to an MPI. */
 static const char *const tools[] = {"mpirun",          "orted",      "prted",
@@ -31,12 +32,15 @@ static void read_tools(Facts *facts, char **lines, unsigned index)
     replace(&facts->mpi_digest, g_string_free(digests, FALSE));
 }
 
-/* Of the copy on the launching machine; 0 if it has none. */
-static guint64 digest_of_ours(const Facts *facts)
+static void compare_with_our_script(Facts *facts)
 {
     g_autofree char *path =
         g_canonicalize_filename(facts->script, facts->missing_folder ? NULL : facts->workdir);
-    return file_digest(path);
+    guint64 ours = facts->script_digest ? file_digest(path) : 0;
+    struct stat status;
+    facts->has_our_script = ours && g_ascii_strtoull(facts->script_digest, NULL, 16) == ours;
+    facts->has_stale_script = ours && !facts->has_our_script && !facts->missing_folder &&
+                              stat(path, &status) == 0 && status.st_mtime > facts->script_time;
 }
 
 static void read_script(Facts *facts, char **lines, unsigned index)
@@ -45,7 +49,7 @@ static void read_script(Facts *facts, char **lines, unsigned index)
     const char *time = digest ? strchr(digest, ' ') : NULL;
     replace(&facts->script_digest, time ? g_strndup(digest, time - digest) : NULL);
     facts->script_time = time ? g_ascii_strtoll(time, NULL, 10) : 0;
-    facts->has_our_script = time && g_ascii_strtoull(digest, NULL, 16) == digest_of_ours(facts);
+    compare_with_our_script(facts);
 }
 
 /* The first word is at the index, and the script that it names after it. */

@@ -77,6 +77,13 @@ def test_the_script_differs(trio, name, command):
     assert "The copy on qs2 is older than that on qs3." in found.message
 
 
+def test_the_script_was_edited_here_and_copied_nowhere(trio):
+    trio.launcher.write(f"{WORK}/train.py", "print('long ago')\n")
+    trio.launcher.run(f"touch -d yesterday {WORK}/train.py")
+    with fault(trio, "warning job.script-differs qs2 qs3 qs4", quick=True, arguments=TRAIN):
+        trio.launcher.run(f"touch -d tomorrow {WORK}/train.py")
+
+
 def test_the_launching_machine_s_script_outweighs_the_most(trio):
     with fault(trio, "error job.script-differs qs2 qs3", quick=True, arguments=TRAIN):
         for machine in (trio.launcher, trio["qs4"]):

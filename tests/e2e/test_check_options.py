@@ -145,6 +145,19 @@ def test_a_host_file_that_cannot_be_saved_starts_nothing(trio, path):
     assert trio.launcher.path("/root/train.py").read_text() == "import torch\n"
 
 
+def test_a_host_file_is_not_replaced_by_one_with_no_hosts(trio):
+    saved = trio.launcher.path(trio.launcher.write("/root/good", "qs2:1\n"))
+    result = trio.gpurun("check", "-H", "sq2", "--write-hostfile", "good")
+    assert (result.returncode, saved.read_text()) == (1, "qs2:1\n")
+    assert "good is left as it was" in result.stderr
+
+
+def test_a_refusal_by_strict_says_so(trio):
+    trio["qs3"].run("ip link set eth0 mtu 1400")
+    assert "since --strict lets a warning fail" in trio.gpurun("--strict", *HOSTS, "true").stderr
+    assert trio.gpurun("check", "--strict", *HOSTS).stdout.endswith("not start with --strict\n")
+
+
 def test_the_report_folds_the_hosts_and_puts_the_worst_first(make_cluster):
     cluster = make_cluster(*(f"gpu{number:02}" for number in range(1, 7)))
     cluster["gpu02"].set_speed("eth0", 1000)
