@@ -128,6 +128,7 @@ static Outcome measure(Bench *self, GError **error)
 
 static int run_benchmark(Bench *self, GError **error)
 {
+    self->settings.gpus_per_slot = (unsigned)self->options.gpus;
     arrive_with_a_program_that_runs(self, error);
     advise_building(self);
     Outcome outcome = measure(self, error);

@@ -40,6 +40,8 @@ bool survey_slots(Survey *survey)
     unsigned sharing = survey->connection->settings->ranks_per_gpu;
     if ((!given || sharing > 1) && facts_tool(facts, "nvidia-smi") && !count_gpus(survey))
         return false;
-    facts->slots = given ? given : CLAMP(count_visible(facts) * sharing, 1, HOST_MAX_SLOTS);
+    unsigned found =
+        count_visible(facts) * sharing / MAX(survey->connection->settings->gpus_per_slot, 1);
+    facts->slots = given ? given : CLAMP(found, 1, HOST_MAX_SLOTS);
     return true;
 }

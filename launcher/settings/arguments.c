@@ -180,6 +180,10 @@ bool arguments_read(char **argv, Settings *settings, GPtrArray *choices, GError 
             return false;
         settings->help = last->option == option_named("--help");
         settings->version = last->option == option_named("--version");
+        /* To Docker it is a volume, and to much else it is verbose. */
+        if (settings->version && *cursor && g_str_equal(last->spelling, "-v"))
+            return input_error(
+                error, "-v would only print the version; did you mean --volume or --verbose?");
         if (settings->help || settings->version)
             return true;
     }

@@ -145,7 +145,7 @@ static void apply_item(Draft *draft, const Choice *choice)
 
 static bool apply_volume(Draft *draft, const Choice *choice, GError **error)
 {
-    char *volume = volume_read(choice, error);
+    char *volume = volume_read(choice, draft->settings.notices, error);
     if (volume)
         g_ptr_array_add(*(GPtrArray **)field_of(draft, choice->option), volume);
     return volume;

@@ -22,7 +22,8 @@ bool scope_check_word(Subcommand subcommand, char **words, GError **error)
         return true;
     return input_error_about(error, words[0],
                              "is the benchmark's option, so it goes after --, as in: "
-                             "gpurun bench -H HOSTS -- -b 1M -e 1G");
+                             "gpurun bench -H HOSTS -- %.20s ...",
+                             name);
 }
 
 /* NULL if the subcommand takes it. */

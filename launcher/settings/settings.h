@@ -68,6 +68,7 @@ typedef struct {
     char *healthy_hosts_path; /* --write-hostfile */
 
     GPtrArray *benchmark_options; /* words; those that were given before the -- */
+    unsigned gpus_per_slot;       /* the benchmark's -g */
     bool all_pairs, nccl_pairs;
 
     Controller controller;

@@ -4,4 +4,4 @@
 #include "launcher/settings/choice.h"
 
 /* "SOURCE:TARGET[:MODES]" with whole paths, as an engine takes it. */
-char *volume_read(const Choice *choice, GError **error);
+char *volume_read(const Choice *choice, GPtrArray *notices, GError **error);

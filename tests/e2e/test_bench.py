@@ -13,6 +13,7 @@ import pytest
 
 from benchmark import devices, standins_folder, verified_rows, without_gpu
 from cluster import CHECKOUT
+from cluster.hardware import fit_gpus
 from cluster.jobs import Running, brief
 
 HOSTS = ("-H", "qs2:1,qs3:2")
@@ -157,6 +158,14 @@ def test_a_mistake_is_found_before_any_host_is_reached(cluster, options):
 def test_help_needs_no_host(cluster):
     result = cluster.gpurun("bench", "-H", "no-such-host", "--", "--help", check=True)
     assert "--maxbytes" in result.stdout
+
+
+def test_hosts_without_slots_get_a_process_for_each_group_of_gpus(make_cluster):
+    cluster = make_cluster("qs2", "qs3")
+    for host in cluster.hosts:
+        fit_gpus(host, 2)
+    run = bench(cluster, f"-- -g 2 {SMALL}", hosts=("-H", "qs2,qs3"), gpus=True)
+    assert (run.returncode, run.bench["processes"], run.bench["ranks"]) == (0, 2, 4)
 
 
 def test_a_host_that_got_no_rank_is_named(cluster):

@@ -82,6 +82,11 @@ static void a_mistyped_volume_is_refused(void)
                         "is not PATH[:TARGET][:MODE]");
     test_write_file("job.ini", "image = a\nvolume = /d:mnt\n");
     ASSERT_CONTAINS(error_of("--config job.ini true"), "job.ini:2: volume: '/d:mnt' is not");
+    ASSERT_CONTAINS(error_of("--volume '/a, /b' true"), "is more than one volume");
+    ASSERT_CONTAINS(error_of("--image a -v /a:/b true"), "did you mean --volume");
+    test_write_file("data/file", "");
+    g_autoptr(Settings) settings = load("--image a --volume data:/d true");
+    ASSERT_CONTAINS(settings->notices->pdata[0], "./data:/d mounts the folder");
 }
 
 static void the_stronger_of_image_and_container_wins(void)
