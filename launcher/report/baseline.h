@@ -15,6 +15,6 @@ typedef enum {
 json_t *baseline_parse(const char *text, const char *path, BaselineKind kind, GError **error);
 
 /* Compares whatever the new report has measured. What is slower gets this severity. Returns
- * whether the report has all that the baseline has, and none of it slower. */
+ * whether the report has all of the baseline's hosts, and nothing slower. */
 bool baseline_compare(const json_t *baseline, const json_t *report, Severity severity,
                       GPtrArray *findings);

@@ -2,7 +2,6 @@
 #include "hostfile/hostset.h"
 #include "launcher/report/baseline_parts.h"
 #include "launcher/report/figures.h"
-#include "launcher/report/linkmap.h"
 
 enum {
     MAX_LISTED = 6,
@@ -127,8 +126,10 @@ bool baseline_compare_links(const json_t *baseline, const LinkTable *now, Severi
     g_autoptr(LinkTable) then = link_table_from_json(baseline, NULL);
     Comparison c = {then, now, severity, findings};
     g_autoptr(GPtrArray) fallen = g_ptr_array_new(), unknown = g_ptr_array_new();
+    unsigned in_both = 0;
     for (unsigned i = 0; i < now->hosts->len; i++) {
         LinkHost *host = now->hosts->pdata[i];
+        in_both += link_host_was_measured(host) && former(&c, host);
         if (!former(&c, host))
             g_ptr_array_add(unknown, host->name);
         else if (host_has_fallen(&c, host))
@@ -146,10 +147,5 @@ bool baseline_compare_links(const json_t *baseline, const LinkTable *now, Severi
         findings_add(findings, SEVERITY_UNKNOWN, "baseline.unmatched", NULL,
                      "the baseline has no readings of %s", names);
     }
-    g_autoptr(GPtrArray) measured_then = link_map_hosts(then, G_MAXUINT),
-                         measured_now = link_map_hosts(now, G_MAXUINT);
-    unsigned in_both = 0;
-    for (unsigned i = 0; i < measured_now->len; i++)
-        in_both += former(&c, measured_now->pdata[i]) != NULL;
-    return in_both == measured_then->len;
+    return in_both == link_table_count_measured(then);
 }

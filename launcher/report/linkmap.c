@@ -18,11 +18,6 @@ char *link_map_explain(const LinkTable *table, Grade grade)
                                             : "under half");
 }
 
-static bool was_measured(const LinkHost *host)
-{
-    return host->links[SIDE_SENDING]->len + host->links[SIDE_RECEIVING]->len > 0;
-}
-
 static int by_rate(const void *a, const void *b)
 {
     double first = (*(Link *const *)a)->rate, second = (*(Link *const *)b)->rate;
@@ -47,9 +42,7 @@ GPtrArray *link_map_hosts(const LinkTable *table, unsigned limit)
 
 char *link_map_summary(const LinkTable *table)
 {
-    unsigned long hosts = 0;
-    for (unsigned i = 0; i < table->hosts->len; i++)
-        hosts += was_measured(table->hosts->pdata[i]);
+    unsigned long hosts = link_table_count_measured(table);
     unsigned long pairs = (table->links->len + 1) / 2, possible = hosts * (hosts - 1) / 2;
     GString *text = g_string_new(NULL);
     g_string_printf(text, "%s between %lu hosts", table->is_nccl ? "NCCL allreduce" : "TCP", hosts);

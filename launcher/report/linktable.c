@@ -67,6 +67,19 @@ Link *link_between(const LinkHost *from, const LinkHost *to)
     return NULL;
 }
 
+bool link_host_was_measured(const LinkHost *host)
+{
+    return host->links[SIDE_SENDING]->len + host->links[SIDE_RECEIVING]->len > 0;
+}
+
+unsigned link_table_count_measured(const LinkTable *table)
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < table->hosts->len; i++)
+        count += link_host_was_measured(table->hosts->pdata[i]);
+    return count;
+}
+
 Link *link_table_record(LinkTable *table, LinkHost *from, LinkHost *to, double rate,
                         double round_trip)
 {

@@ -54,6 +54,9 @@ Link *link_table_record(LinkTable *table, LinkHost *from, LinkHost *to, double r
                         double round_trip);
 /* NULL if it was not measured. */
 Link *link_between(const LinkHost *from, const LinkHost *to);
+/* A host counts as measured even if all of its readings failed. */
+bool link_host_was_measured(const LinkHost *host);
+unsigned link_table_count_measured(const LinkTable *table);
 
 /* The share that a reading may lose by chance, to judge by the links that were read again. */
 double link_table_unsteadiness(const LinkTable *table);
