@@ -84,11 +84,12 @@ static void report(Visit *visit, const char *table)
     bool has_findings = visit->findings->len > 0;
     visit_show_findings(visit, sink);
     g_autofree char *plan = visit->plan ? plan_describe(visit->plan) : NULL;
-    console_print(sink, "%s%s%s\n", has_findings ? "\n" : "",
-                  plan ? "ready for " : "not ready: a job on all of these hosts would not start",
-                  plan                                ? plan
-                  : findings_have_error(visit->shown) ? ""
-                                                      : " with --strict");
+    const char *gap = has_findings ? "\n" : "";
+    if (plan)
+        console_print(sink, "%sready for %s\n", gap, plan);
+    else
+        console_print(sink, "%snot ready: a job on all of these hosts would not start%s\n", gap,
+                      findings_have_error(visit->shown) ? "" : " with --strict");
 }
 
 int command_check(const Settings *settings)

@@ -1,7 +1,6 @@
 #include "launcher/health/gpus.h"
 
 #include "hostfile/match.h"
-#include "launcher/health/readings.h"
 #include "launcher/report/printable.h"
 #include "mpi-glue/argv.h"
 

@@ -1,7 +1,6 @@
 #include "launcher/health/python.h"
 
 #include "hostfile/match.h"
-#include "launcher/health/readings.h"
 
 #define MARK "gpurun-python "
 
