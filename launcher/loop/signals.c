@@ -1,16 +1,19 @@
 #include "launcher/loop/signals.h"
 
-#include "launcher/loop/task.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <glib-unix.h>
 #include <signal.h>
 #include <unistd.h>
 
+enum {
+    ECHO_MICROSECONDS = G_USEC_PER_SEC / 2
+};
+
 typedef struct {
     int number;
     pid_t sender;
+    gint64 time;
 } Caught;
 
 static int queue[2];
@@ -31,9 +34,9 @@ static void enqueue(int number, siginfo_t *info, void *context)
 {
     (void)context;
     int saved = errno;
+    Caught caught = {number, info->si_pid, g_get_monotonic_time()};
     /* A full queue has enough in it already. */
-    ssize_t ignored G_GNUC_UNUSED =
-        write(queue[1], &(Caught){number, info->si_pid}, sizeof(Caught));
+    ssize_t ignored G_GNUC_UNUSED = write(queue[1], &caught, sizeof caught);
     errno = saved;
 }
 
@@ -43,16 +46,17 @@ static void catch_signal(int number)
     sigaction(number, &action, NULL);
 }
 
-/* timeout(1) signals its child and then its whole group, which must not pass for two Ctrl-Cs. */
+/* timeout(1) leads our process group. It signals its child and then the group, with a CONT that may
+ * be caught in between, and it passes on a Ctrl-C that we got too. None of that is a second Ctrl-C.
+ * The terminal's own signals have no sender, and always count. */
 static bool is_echo(Caught caught)
 {
-    static Caught last;
-    static gint64 last_time;
-    bool echo = caught.number == last.number && caught.sender == last.sender &&
-                caught.sender == getpgrp() && seconds_since(last_time) < 0.1;
-    last = caught;
-    last_time = g_get_monotonic_time();
-    return echo;
+    static gint64 echoes_until[NSIG];
+    gint64 *until = &echoes_until[caught.number];
+    if (caught.sender > 0 && caught.sender == getpgrp() && caught.time < *until)
+        return true;
+    *until = caught.time + ECHO_MICROSECONDS;
+    return false;
 }
 
 static gboolean dequeue(int descriptor, GIOCondition condition, void *data)

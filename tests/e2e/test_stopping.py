@@ -1,5 +1,6 @@
 """Signals, the grace, and what is left afterwards. The `way` fixtures look for leftovers."""
 
+import os
 import re
 import signal
 import subprocess
@@ -10,6 +11,7 @@ from cluster import wait_until
 from cluster.jobs import Running, by_rank
 
 HOSTS = ["-H", "qs2:1,qs3:2"]
+TIMEOUT = ["timeout", "--signal=INT", "600"]
 READY = "echo ready $$; while :; do sleep 600 & wait $!; done"
 STRAYS = "(trap '' TERM INT HUP; exec setsid sleep 601) & (setsid sleep 602 >/dev/null 2>&1 &);"
 
@@ -69,13 +71,52 @@ def test_a_signal_to_every_gpurun_process_still_leaves_the_grace(pair):
     assert job.stdout.count("saved 15") == 3
 
 
-def test_under_timeout_one_interrupt_is_not_taken_for_two(pair):
-    command = ["timeout", "--signal=INT", "600", "gpurun", *HOSTS, *SAVES, "0.5"]
-    process = pair.launcher.popen(command, stderr=subprocess.DEVNULL)
+def start_under(wrapper, cluster, seconds_to_save):
+    command = [*wrapper, "gpurun", *HOSTS, *SAVES, seconds_to_save]
+    process = cluster.launcher.popen(command, stdin=subprocess.PIPE)
     for _ in range(3):
         assert ":ready " in process.stdout.readline()
+    return process
+
+
+def press_ctrl_c(process):
+    os.killpg(process.pid, signal.SIGINT)
+
+
+def test_under_timeout_one_interrupt_is_not_taken_for_two(pair):
+    process = start_under(TIMEOUT, pair, "0.5")
     process.send_signal(signal.SIGALRM)
-    assert process.communicate(timeout=60)[0].count("saved 2") == 3
+    assert process.communicate(timeout=60)[0].count("saved 2\n") == 3
+
+
+def test_under_timeout_one_ctrl_c_is_not_taken_for_two(pair):
+    process = start_under(TIMEOUT, pair, "0.5")
+    press_ctrl_c(process)
+    assert process.communicate(timeout=60)[0].count("saved 2\n") == 3
+
+
+def test_under_timeout_a_second_ctrl_c_ends_the_job_at_once(pair):
+    process = start_under(TIMEOUT, pair, "600")
+    press_ctrl_c(process)
+    assert any("Ctrl-C ends them at once" in line for line in process.stderr)
+    press_ctrl_c(process)
+    assert "did not end in time" not in process.communicate(timeout=60)[1]
+    assert process.returncode == 130
+
+
+def test_another_signal_between_a_wrappers_two_interrupts_changes_nothing(pair):
+    # The order in which timeout's signals are caught one time in several.
+    wrapper = python("""
+import subprocess
+child = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL)
+sys.stdin.read()
+for number in (signal.SIGINT, signal.SIGCONT, signal.SIGINT):
+    child.send_signal(number)
+    time.sleep(0.01)
+child.wait()
+""")
+    process = start_under(wrapper, pair, "0.5")
+    assert process.communicate(timeout=60)[0].count("saved 2\n") == 3
 
 
 def test_usr1_and_usr2_are_passed_on(way):
