@@ -17,12 +17,13 @@ add_project_arguments(
 root = include_directories('.')
 glib = dependency('glib-2.0', version: '>= 2.64')
 
+subdir('base')
 subdir('hostfile')
 subdir('mpi-glue')
 subdir('launcher')
 
 # gpurun looks for the others beside itself, so they are all built in the top folder.
-executable('gpurun', 'launcher/main.c', dependencies: commands_dep, install: true)
+executable('gpurun', 'launcher/main.c', dependencies: launcher_dep, install: true)
 
 # Static, so that it runs in any image; the sanitizers cannot be linked that way.
 executable('gpurun-node', node_sources,

@@ -1,7 +1,7 @@
 #include "hostfile/allocation.h"
 
+#include "base/text.h"
 #include "hostfile/hostset.h"
-#include "hostfile/text.h"
 #include "hostfile/words.h"
 
 GPtrArray *allocation_from_names(const char *text, GError **error)

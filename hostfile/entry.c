@@ -1,7 +1,7 @@
 #include "hostfile/entry.h"
 
+#include "base/text.h"
 #include "hostfile/host.h"
-#include "hostfile/text.h"
 #include "hostfile/words.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "hostfile/host.h"
 
-#include "hostfile/text.h"
+#include "base/text.h"
 
 #include <arpa/inet.h>
 #include <string.h>

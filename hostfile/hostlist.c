@@ -1,8 +1,8 @@
 #include "hostfile/hostlist.h"
 
+#include "base/text.h"
 #include "hostfile/entry.h"
 #include "hostfile/range.h"
-#include "hostfile/text.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 #include "hostfile/hostset.h"
 
+#include "base/text.h"
 #include "hostfile/host.h"
 #include "hostfile/range.h"
-#include "hostfile/text.h"
 #include "hostfile/words.h"
 
 #include <string.h>

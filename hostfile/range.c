@@ -1,7 +1,7 @@
 #include "hostfile/range.h"
 
+#include "base/text.h"
 #include "hostfile/host.h"
-#include "hostfile/text.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "hostfile/rankset.h"
 
+#include "base/text.h"
 #include "hostfile/host.h"
-#include "hostfile/text.h"
 
 static bool search(const char *text, unsigned rank, bool *found, GError **error)
 {

@@ -1,6 +1,6 @@
 #include "hostfile/words.h"
 
-#include "hostfile/text.h"
+#include "base/text.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* gpurun: checks a cluster over SSH, and launches a job on it. */
+#include "base/signals.h"
 #include "launcher/commands/commands.h"
 #include "launcher/commands/interruption.h"
-#include "launcher/connect/reach.h"
-#include "launcher/loop/signals.h"
-#include "launcher/output/console.h"
+#include "launcher/fleet/reach.h"
+#include "launcher/view/console.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,42 +14,42 @@
 
 typedef struct {
     char **argv;
-    Settings *settings;
+    JobSpec *spec;
     int status;
 } Invocation;
 
-static int obey(const Settings *settings)
+static int obey(const JobSpec *spec)
 {
-    if (settings->help) {
-        g_autofree char *help = settings_help(settings->subcommand);
+    if (spec->help) {
+        g_autofree char *help = spec_help(spec->subcommand);
         console_print(sink_stdout(), "%s", help);
         return 0;
     }
-    if (settings->version) {
+    if (spec->version) {
         console_print(sink_stdout(), "gpurun %s\n", GPURUN_VERSION);
         return 0;
     }
-    if (settings->list_checks)
+    if (spec->list_checks)
         return command_list_checks();
-    console_set_verbose(settings->verbose);
-    for (unsigned i = 0; i < settings->notices->len; i++)
-        console_say("%s", (char *)settings->notices->pdata[i]);
-    if (settings->check_build)
-        return command_check_build(settings);
-    switch (settings->subcommand) {
+    console_set_verbose(spec->verbose);
+    for (unsigned i = 0; i < spec->notices->len; i++)
+        console_say("%s", (char *)spec->notices->pdata[i]);
+    if (spec->check_build)
+        return command_check_build(spec);
+    switch (spec->subcommand) {
     case SUBCOMMAND_BENCH:
-        return command_bench(settings);
+        return command_bench(spec);
     case SUBCOMMAND_HOSTS:
-        return command_hosts(settings);
+        return command_hosts(spec);
     case SUBCOMMAND_PS:
     case SUBCOMMAND_STOP:
-        return command_jobs(settings);
+        return command_jobs(spec);
     case SUBCOMMAND_CHECK:
-        return command_check(settings);
+        return command_check(spec);
     case SUBCOMMAND_LINKS:
-        return command_links(settings);
+        return command_links(spec);
     default:
-        return command_run(settings);
+        return command_run(spec);
     }
 }
 
@@ -57,14 +57,14 @@ static void run(void *data)
 {
     Invocation *invocation = data;
     g_autoptr(GError) error = NULL;
-    invocation->settings = settings_load(invocation->argv, &error);
+    invocation->spec = spec_load(invocation->argv, &error);
     if (error)
         console_say("%s", error->message);
     else
-        settings_conceal_values(invocation->settings, invocation->argv);
+        spec_conceal_values(invocation->spec, invocation->argv);
     interruption_watch(NULL);
     signals_catch();
-    invocation->status = error ? STATUS_USAGE : obey(invocation->settings);
+    invocation->status = error ? STATUS_USAGE : obey(invocation->spec);
     sinks_drain(signals_asked_to_stop() ? deadline_after(LAST_OUTPUT_SECONDS) : DEADLINE_NEVER);
 }
 
@@ -85,6 +85,6 @@ int main(int argc, char **argv)
     Invocation invocation = {argv};
     if (!tasks_run(run, &invocation))
         _exit(invocation.status);
-    settings_free(invocation.settings);
+    spec_free(invocation.spec);
     return invocation.status;
 }

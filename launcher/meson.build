@@ -1,19 +1,24 @@
+launcher_sources = []
+
 # Each folder may use only those above it.
-subdir('settings')
-subdir('report')
-subdir('loop')
-subdir('ssh')
 subdir('node')
-subdir('link')
-subdir('output')
-subdir('connect')
-subdir('facts')
-subdir('health')
-subdir('cluster')
-subdir('network')
-subdir('fabric')
+subdir('spec')
+subdir('view')
+subdir('fleet')
+subdir('transport/ssh')
+subdir('transport/container')
+subdir('probe')
 subdir('plan')
 subdir('checks')
-subdir('launch')
-subdir('bench')
+subdir('job')
+subdir('measure')
 subdir('commands')
+
+needs = [mpi_glue_dep, benchmark_options_dep, wire_dep, cc.find_library('m'),
+         dependency('jansson'), dependency('libssh', version: '>= 0.9'), dependency('yaml-0.1'),
+         # Older inih releases have no pkg-config file.
+         cc.find_library('inih')]
+
+launcher_dep = declare_dependency(
+  link_with: static_library('launcher', launcher_sources, dependencies: needs),
+  dependencies: needs)

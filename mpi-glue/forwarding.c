@@ -1,5 +1,5 @@
 /* Which of the launcher's variables reach the ranks. docs/environment.md repeats these lists. */
-#include "mpi-glue/argv.h"
+#include "base/argv.h"
 #include "mpi-glue/variables.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* MPICH's Hydra. */
-#include "mpi-glue/argv.h"
+#include "base/argv.h"
 #include "mpi-glue/modules.h"
 #include "mpi-glue/user_options.h"
 

@@ -1,6 +1,6 @@
 #include "mpi-glue/mca.h"
 
-#include "mpi-glue/argv.h"
+#include "base/argv.h"
 
 #include <string.h>
 

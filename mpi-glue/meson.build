@@ -1,5 +1,4 @@
 mpi_glue_library = static_library('mpi-glue',
-  'argv.c',
   'cuda.c',
   'forwarding.c',
   'http.c',

@@ -1,7 +1,7 @@
 #include "mpi-glue/open_mpi.h"
 
-#include "hostfile/text.h"
-#include "mpi-glue/argv.h"
+#include "base/argv.h"
+#include "base/text.h"
 #include "mpi-glue/modules.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "mpi-glue/user_options.h"
 
-#include "hostfile/text.h"
-#include "mpi-glue/argv.h"
+#include "base/argv.h"
+#include "base/text.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 
 static void append_subcommand(GString *script, Subcommand subcommand)
 {
-    const char *name = settings_subcommand_name(subcommand);
+    const char *name = spec_subcommand_name(subcommand);
     g_string_append_printf(script, "_gpurun_options[%s]='", name);
     for (const Option *option = options; option->names[0]; option++) {
         if (!help_shows(subcommand, option))
@@ -27,7 +27,7 @@ static void append_value(GString *script, const Option *option)
 
 void bash_append(GString *script)
 {
-    for (Subcommand each = 0; settings_subcommand_name(each); each++)
+    for (Subcommand each = 0; spec_subcommand_name(each); each++)
         append_subcommand(script, each);
     for (const Option *option = options; option->names[0]; option++) {
         if (option->placeholder)

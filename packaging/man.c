@@ -27,7 +27,7 @@ static void append_between(GString *page, const char *before, const char *text, 
 
 static void append_subcommand(GString *page, Subcommand subcommand)
 {
-    append_between(page, ".SS gpurun ", settings_subcommand_name(subcommand), "\n");
+    append_between(page, ".SS gpurun ", spec_subcommand_name(subcommand), "\n");
     g_auto(GStrv) paragraphs = usage_paragraphs(subcommand);
     for (char **paragraph = paragraphs + 1; *paragraph; paragraph++) {
         bool is_example = **paragraph == ' ';
@@ -54,12 +54,12 @@ void man_append(GString *page)
                           "gpurun \\- check GPU servers over SSH, and launch a job on them\n"
                           ".SH SYNOPSIS\n.nf\n");
     append_between(page, ".ds manual ", MANUAL_FOLDER, "\n");
-    for (Subcommand each = 0; settings_subcommand_name(each); each++) {
+    for (Subcommand each = 0; spec_subcommand_name(each); each++) {
         g_autofree char *synopsis = usage_synopsis(each);
         append_between(page, "", synopsis, "\n");
     }
     g_string_append(page, ".fi\n.SH SUBCOMMANDS\n");
-    for (Subcommand each = 0; settings_subcommand_name(each); each++)
+    for (Subcommand each = 0; spec_subcommand_name(each); each++)
         append_subcommand(page, each);
     g_string_append(page, ".SH OPTIONS\n");
     for (OptionTopic topic = TOPIC_COMMON; topic < TOPIC_COUNT; topic++) {

@@ -14,7 +14,7 @@ endif
 
 generate = executable('generate', 'bash.c', 'generate.c', 'man.c', 'usage.c', 'zsh.c',
   c_args: '-DMANUAL_FOLDER="@0@"'.format(get_option('prefix') / manual),
-  dependencies: settings_dep)
+  dependencies: launcher_dep)
 
 # FORMAT: its template, what is made of that, and where it goes.
 generated = {

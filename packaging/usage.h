@@ -1,7 +1,7 @@
 /* What the option table and the help pages say of how gpurun is used. */
 #pragma once
 
-#include "launcher/settings/help.h"
+#include "launcher/spec/help.h"
 
 /* The paragraphs of a subcommand's help before its options; the first is "Usage: ...". */
 char **usage_paragraphs(Subcommand subcommand);

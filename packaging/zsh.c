@@ -45,7 +45,7 @@ static void append_unlisted_option(GString *script, const Option *option, const 
 
 static void append_specs(GString *script, Subcommand subcommand)
 {
-    g_string_append_printf(script, "    (%s) specs=(\n", settings_subcommand_name(subcommand));
+    g_string_append_printf(script, "    (%s) specs=(\n", spec_subcommand_name(subcommand));
     for (const Option *option = options; option->names[0]; option++) {
         for (const char *const *name = option->names; *name; name++) {
             if (help_shows(subcommand, option))
@@ -67,17 +67,17 @@ static void append_summary(GString *script, Subcommand subcommand)
     g_auto(GStrv) paragraphs = usage_paragraphs(subcommand);
     g_auto(GStrv) sentences = g_regex_split_simple("\\.(\\s|$)", paragraphs[1], 0, 0);
     g_autofree char *entry =
-        g_strdup_printf("%s:%s", settings_subcommand_name(subcommand), sentences[0]);
+        g_strdup_printf("%s:%s", spec_subcommand_name(subcommand), sentences[0]);
     append_word(script, g_strdelimit(entry, "\n", ' '));
 }
 
 void zsh_append(GString *script)
 {
     g_string_append(script, "_gpurun_list_subcommands() {\n    subcommands=(\n");
-    for (Subcommand each = 0; settings_subcommand_name(each); each++)
+    for (Subcommand each = 0; spec_subcommand_name(each); each++)
         append_summary(script, each);
     g_string_append(script, "    )\n}\n\n_gpurun_list_specs() {\n    case $1 in\n");
-    for (Subcommand each = 0; settings_subcommand_name(each); each++)
+    for (Subcommand each = 0; spec_subcommand_name(each); each++)
         append_specs(script, each);
     g_string_append(script, "    esac\n}\n");
 }

@@ -1,8 +1,8 @@
 #include "launcher/checks/checks.h"
 
-#include "hostfile/text.h"
+#include "base/text.h"
 #include "launcher/checks/judges.h"
-#include "launcher/settings/suggest.h"
+#include "launcher/spec/suggest.h"
 
 typedef enum {
     ALWAYS,
@@ -139,26 +139,26 @@ static bool validate_pattern(const char *pattern, GError **error)
                              "is not a check that can be skipped; gpurun check --list has those");
 }
 
-bool checks_validate(const Settings *settings, GError **error)
+bool checks_validate(const JobSpec *spec, GError **error)
 {
-    for (unsigned i = 0; i < settings->skipped_checks->len; i++) {
-        if (!validate_pattern(settings->skipped_checks->pdata[i], error))
+    for (unsigned i = 0; i < spec->skipped_checks->len; i++) {
+        if (!validate_pattern(spec->skipped_checks->pdata[i], error))
             return input_error_locate(error, "--skip-check", 0);
     }
     return true;
 }
 
-static bool will_run(const Check *check, const Settings *settings)
+static bool will_run(const Check *check, const JobSpec *spec)
 {
-    return (check->when == ALWAYS || settings->subcommand == SUBCOMMAND_CHECK) &&
-           !settings_skip_check(settings, check->id);
+    return (check->when == ALWAYS || spec->subcommand == SUBCOMMAND_CHECK) &&
+           !spec_skip_check(spec, check->id);
 }
 
-Looks checks_looks(const Settings *settings)
+Looks checks_looks(const JobSpec *spec)
 {
     Looks looks = 0;
     for (const Check *check = checks; check < END; check++)
-        looks |= will_run(check, settings) ? check->looks : 0;
+        looks |= will_run(check, spec) ? check->looks : 0;
     return looks;
 }
 
@@ -173,16 +173,16 @@ static void drop_skipped(const Lineup *lineup, const char *id, GPtrArray *findin
 
 void checks_run(const Lineup *lineup, GPtrArray *findings)
 {
-    const Settings *settings = lineup->cluster->settings;
+    const JobSpec *spec = lineup->cluster->spec;
     g_autoptr(GPtrArray) members = g_ptr_array_new();
     for (unsigned i = 0; i < lineup->members->len; i++) {
         if (((const Member *)lineup->members->pdata[i])->health)
             g_ptr_array_add(members, lineup->members->pdata[i]);
     }
     for (const Check *check = checks; check < END; check++) {
-        Inquiry inquiry = {settings,  lineup,  members, settings->subcommand == SUBCOMMAND_CHECK,
+        Inquiry inquiry = {spec,      lineup,  members, spec->subcommand == SUBCOMMAND_CHECK,
                            check->id, findings};
-        if (!will_run(check, settings)) {
+        if (!will_run(check, spec)) {
             if (!check->each && !check->all)
                 drop_skipped(lineup, check->id, findings);
             continue;

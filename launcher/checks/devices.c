@@ -1,6 +1,6 @@
 #include "launcher/checks/devices.h"
 
-#include "mpi-glue/argv.h"
+#include "base/argv.h"
 
 #include <string.h>
 
@@ -37,7 +37,7 @@ GPtrArray *visible_gpus(const Member *member)
 GPtrArray *used_gpus(const Inquiry *inquiry, const Member *member)
 {
     GPtrArray *gpus = visible_gpus(member);
-    unsigned sharing = inquiry->settings->ranks_per_gpu;
+    unsigned sharing = inquiry->spec->ranks_per_gpu;
     unsigned count = (lineup_ranks_on(inquiry->lineup, member) + sharing - 1) / sharing;
     g_ptr_array_set_size(gpus, (int)MIN(count, gpus->len));
     return gpus;

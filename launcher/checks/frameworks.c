@@ -1,8 +1,8 @@
 /* What the job's Python says of PyTorch, TensorFlow, Horovod and NCCL. */
-#include "hostfile/match.h"
+#include "base/match.h"
 #include "launcher/checks/devices.h"
 #include "launcher/checks/judges.h"
-#include "launcher/health/python.h"
+#include "launcher/probe/python.h"
 
 #include <string.h>
 

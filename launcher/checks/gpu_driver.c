@@ -1,11 +1,11 @@
 /* Whether the NVIDIA driver works, is alike everywhere, and can run the job's CUDA. */
-#include "hostfile/match.h"
+#include "base/argv.h"
+#include "base/match.h"
+#include "base/printable.h"
 #include "launcher/checks/devices.h"
 #include "launcher/checks/judges.h"
-#include "launcher/connect/requirement.h"
-#include "launcher/health/python.h"
-#include "launcher/report/printable.h"
-#include "mpi-glue/argv.h"
+#include "launcher/probe/python.h"
+#include "launcher/transport/container/requirement.h"
 #include "mpi-glue/cuda.h"
 
 #include <string.h>

@@ -1,8 +1,8 @@
 /* What a GPU or its driver has recorded of its own faults. */
-#include "hostfile/match.h"
+#include "base/argv.h"
+#include "base/match.h"
 #include "launcher/checks/devices.h"
 #include "launcher/checks/judges.h"
-#include "mpi-glue/argv.h"
 
 #include <string.h>
 

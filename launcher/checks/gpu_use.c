@@ -1,8 +1,8 @@
 /* Whether the ranks will each find a GPU to themselves. */
-#include "hostfile/match.h"
+#include "base/argv.h"
+#include "base/match.h"
 #include "launcher/checks/devices.h"
 #include "launcher/checks/judges.h"
-#include "mpi-glue/argv.h"
 
 #include <string.h>
 
@@ -29,7 +29,7 @@ void judge_gpu_count(const Inquiry *inquiry, const Member *member)
 {
     g_autoptr(GPtrArray) gpus = visible_gpus(member);
     unsigned ranks = lineup_ranks_on(inquiry->lineup, member);
-    unsigned room = gpus->len * inquiry->settings->ranks_per_gpu;
+    unsigned room = gpus->len * inquiry->spec->ranks_per_gpu;
     if (ranks <= room || !is_countable(inquiry, member))
         return;
     Finding *finding =
@@ -78,11 +78,11 @@ void judge_missing_gpus(const Inquiry *inquiry)
 
 void judge_shared_gpus(const Inquiry *inquiry)
 {
-    if (inquiry->settings->ranks_per_gpu == 1)
+    if (inquiry->spec->ranks_per_gpu == 1)
         return;
     Finding *finding = findings_add(inquiry->findings, SEVERITY_WARNING, inquiry->id, NULL,
                                     "%u ranks share each GPU, but NCCL itself wants one rank a GPU",
-                                    inquiry->settings->ranks_per_gpu);
+                                    inquiry->spec->ranks_per_gpu);
     finding_explain(finding,
                     "Each rank sees only its own GPU, as device 0. To NCCL it passes for a "
                     "host of its own,\nso its traffic takes the network, which is slow.");
@@ -115,7 +115,7 @@ static void blame_use(Finding *finding, const GPtrArray *gpus)
 /* --min-free-vram says how much use is too much, so gpu.memory then speaks instead. */
 void judge_busy_gpus(const Inquiry *inquiry, const Member *member)
 {
-    if (inquiry->settings->min_free_vram)
+    if (inquiry->spec->min_free_vram)
         return;
     g_autoptr(GPtrArray) gpus = used_gpus(inquiry, member);
     for (unsigned i = gpus->len; i-- > 0;) {
@@ -130,7 +130,7 @@ void judge_busy_gpus(const Inquiry *inquiry, const Member *member)
 
 void judge_free_vram(const Inquiry *inquiry, const Member *member)
 {
-    unsigned wanted = inquiry->settings->min_free_vram;
+    unsigned wanted = inquiry->spec->min_free_vram;
     if (!wanted || !wants_gpus(member) || has_gpu_error(inquiry, member))
         return;
     g_autoptr(GPtrArray) gpus = used_gpus(inquiry, member);

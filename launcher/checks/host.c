@@ -1,5 +1,5 @@
 /* A host's disks, limits, memory and system. */
-#include "hostfile/match.h"
+#include "base/match.h"
 #include "launcher/checks/judges.h"
 
 #include <string.h>

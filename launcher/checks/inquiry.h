@@ -4,7 +4,7 @@
 #include "launcher/plan/lineup.h"
 
 typedef struct {
-    const Settings *settings;
+    const JobSpec *spec;
     const Lineup *lineup;
     const GPtrArray *members; /* those of the lineup that have their health */
     bool is_thorough;         /* gpurun check, and not a launch */

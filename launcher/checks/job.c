@@ -1,6 +1,6 @@
 /* Whether each host has the job's files, and the same ones. */
-#include "hostfile/match.h"
-#include "hostfile/text.h"
+#include "base/match.h"
+#include "base/text.h"
 #include "launcher/checks/judges.h"
 
 #include <string.h>
@@ -31,18 +31,18 @@ static bool needs_missing_folder(const Member *member)
 
 void judge_workdir(const Inquiry *inquiry, const Member *member)
 {
-    const Settings *settings = inquiry->settings;
+    const JobSpec *spec = inquiry->spec;
     const char *wanted = member->facts->missing_folder;
     if (!wanted)
         return;
-    if (settings->workdir || needs_missing_folder(member))
+    if (spec->workdir || needs_missing_folder(member))
         finding_advise(blame(inquiry, SEVERITY_ERROR, member,
                              "has no folder %s%s, or this user may not enter it", wanted,
                              member->connection.image ? "" : member_place(member)),
                        "gpurun copies no files: put the job's folder at that path on " FINDING_HOST
                        ", or name another with --workdir");
     else if ((member->connection.venue != VENUE_CONTAINER || member->connection.image) &&
-             settings->subcommand != SUBCOMMAND_BENCH && settings->command[0])
+             spec->subcommand != SUBCOMMAND_BENCH && spec->command[0])
         finding_advise(blame(inquiry, SEVERITY_WARNING, member,
                              "has no folder %s, so the ranks there start in %s", wanted,
                              member->facts->workdir),
@@ -253,11 +253,11 @@ void judge_libraries(const Inquiry *inquiry, const Member *member)
 
 void judge_required_paths(const Inquiry *inquiry, const Member *member)
 {
-    const GPtrArray *paths = inquiry->settings->required_paths;
+    const GPtrArray *paths = inquiry->spec->required_paths;
     for (unsigned i = 0; i < paths->len; i++) {
         const char *path = paths->pdata[i];
         double failure = leading_number(readings_text(member->health->inside, "exists=%s", path));
-        if (failure == 0 || (lacks_with_folder(member, path) && inquiry->settings->workdir))
+        if (failure == 0 || (lacks_with_folder(member, path) && inquiry->spec->workdir))
             continue;
         Finding *finding = blame(inquiry, SEVERITY_ERROR, member, "cannot read %s%s (%s)", path,
                                  member_place(member), g_strerror((int)MIN(failure, G_MAXUINT8)));

@@ -1,7 +1,7 @@
 /* Ranks and MPI daemons of this user whose launcher is gone. */
-#include "hostfile/match.h"
+#include "base/argv.h"
+#include "base/match.h"
 #include "launcher/checks/judges.h"
-#include "mpi-glue/argv.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Whether the MPI that starts the ranks is on every host, and suits the program. */
-#include "hostfile/match.h"
+#include "base/argv.h"
+#include "base/match.h"
 #include "launcher/checks/judges.h"
-#include "mpi-glue/argv.h"
 
 #include <string.h>
 
@@ -75,7 +75,7 @@ static void judge_first_hostname(const Inquiry *inquiry, const Member *first, co
 {
     g_autofree char *version = version_of(first, NULL);
     if (!strchr(name, '_') || !version || !g_str_has_prefix(version, "Open MPI 4.1.") ||
-        any_word_matches(inquiry->settings->mpi_args, "regx") ||
+        any_word_matches(inquiry->spec->mpi_args, "regx") ||
         member_variable(first, "OMPI_MCA_regx"))
         return;
     finding_advise(blame(inquiry, SEVERITY_WARNING, first,
@@ -125,7 +125,7 @@ void judge_mpi_program(const Inquiry *inquiry, const Member *member)
 {
     const Mpi *mpi = inquiry->lineup->mode.mpi;
     const Program *program = member->facts->program;
-    Controller controller = inquiry->settings->controller;
+    Controller controller = inquiry->spec->controller;
     if (!mode_misfits_program(member, mpi))
         return;
     if (mpi) {
@@ -148,8 +148,8 @@ void judge_mpi_program(const Inquiry *inquiry, const Member *member)
 
 void judge_mpi_options(const Inquiry *inquiry)
 {
-    const Settings *settings = inquiry->settings;
-    if (!inquiry->lineup->mode.mpi && (settings->mpi_args || settings->binding_args) &&
+    const JobSpec *spec = inquiry->spec;
+    if (!inquiry->lineup->mode.mpi && (spec->mpi_args || spec->binding_args) &&
         !findings_have_error(inquiry->findings))
         findings_add(inquiry->findings, SEVERITY_WARNING, inquiry->id, NULL,
                      "--mpi-args and --binding-args do nothing, because this job has no mpirun");

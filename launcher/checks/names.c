@@ -119,7 +119,7 @@ void judge_names(const Inquiry *inquiry)
     for (unsigned i = 0; i < inquiry->members->len; i++) {
         Member *member = inquiry->members->pdata[i];
         const char *output = member->health->answers[LOOK_NAMES].output;
-        char **own = output ? read_addresses(output, inquiry->settings->hosts->len) : NULL;
+        char **own = output ? read_addresses(output, inquiry->spec->hosts->len) : NULL;
         if (own)
             g_hash_table_insert(addresses, member, own);
         else if (output)

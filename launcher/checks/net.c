@@ -1,9 +1,9 @@
 /* The job's network, once it is chosen. */
-#include "hostfile/match.h"
+#include "base/argv.h"
+#include "base/match.h"
 #include "launcher/checks/devices.h"
 #include "launcher/checks/judges.h"
 #include "launcher/checks/nccl_filter.h"
-#include "mpi-glue/argv.h"
 
 #include <math.h>
 #include <string.h>
@@ -165,7 +165,7 @@ void judge_nccl_interface(const Inquiry *inquiry, const Member *member)
 
 void judge_port_range(const Inquiry *inquiry)
 {
-    if (!inquiry->settings->port_range.first || inquiry->members->len < 2)
+    if (!inquiry->spec->port_range.first || inquiry->members->len < 2)
         return;
     Finding *finding = findings_add(inquiry->findings, SEVERITY_NOTE, inquiry->id, NULL,
                                     "NCCL and Gloo listen outside --port-range");

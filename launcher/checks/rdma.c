@@ -1,5 +1,5 @@
 /* InfiniBand and RoCE, as NCCL would find them. */
-#include "hostfile/match.h"
+#include "base/match.h"
 #include "launcher/checks/devices.h"
 #include "launcher/checks/judges.h"
 #include "launcher/checks/nccl_filter.h"

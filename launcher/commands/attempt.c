@@ -1,7 +1,7 @@
 #include "launcher/commands/attempt.h"
 
-#include "launcher/output/console.h"
 #include "launcher/plan/standalone.h"
+#include "launcher/view/console.h"
 
 static void show_command(Visit *visit, GError **error)
 {
@@ -18,8 +18,8 @@ static void show_command(Visit *visit, GError **error)
 static bool was_stopped(const Cluster *cluster)
 {
     for (unsigned i = 0; i < cluster->members->len; i++) {
-        const Node *node = cluster_member(cluster, i)->connection.host_node;
-        if (node && node->was_dismissed)
+        const Helper *helper = cluster_member(cluster, i)->connection.host_helper;
+        if (helper && helper->was_dismissed)
             return true;
     }
     return false;
@@ -34,7 +34,7 @@ Outcome attempt_launch(Visit *visit, unsigned attempt, const Listener *listener,
     if (visit->plan) {
         g_autofree char *description = plan_describe(visit->plan);
         console_say("%s", description);
-        if (visit->settings->dry_run)
+        if (visit->spec->dry_run)
             show_command(visit, error);
         else
             launch_job(visit->cluster, visit->plan, attempt, listener, visit->findings, &outcome,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launcher/commands/visit.h"
-#include "launcher/launch/launch.h"
+#include "launcher/job/launch.h"
 
 /* Shows the findings so far, and runs the job if there is a plan. The listener may be NULL. */
 Outcome attempt_launch(Visit *visit, unsigned attempt, const Listener *listener, GError **error);

@@ -1,31 +1,31 @@
 /* gpurun bench */
-#include "hostfile/match.h"
-#include "hostfile/text.h"
-#include "launcher/bench/obstacle.h"
-#include "launcher/bench/reading.h"
+#include "base/argv.h"
+#include "base/match.h"
+#include "base/text.h"
 #include "launcher/commands/attempt.h"
 #include "launcher/commands/commands.h"
-#include "launcher/link/shipment.h"
-#include "launcher/output/console.h"
-#include "launcher/settings/choice.h"
+#include "launcher/fleet/shipment.h"
+#include "launcher/measure/obstacle.h"
+#include "launcher/measure/reading.h"
+#include "launcher/spec/choice.h"
+#include "launcher/view/console.h"
 #include "mpi-glue/allreduce/options.h"
-#include "mpi-glue/argv.h"
 
 typedef struct {
     Visit visit;
-    Settings settings; /* the user's, with the benchmark's whole command line; owns nothing */
+    JobSpec spec; /* the user's, with the benchmark's whole command line; owns nothing */
     struct options options;
     bool went_without_mpi; /* by gpurun's choice */
 } Bench;
 
 /* What follows the -- comes last, so it wins over gpurun.ini. */
-static char **join_command_line(const Settings *settings)
+static char **join_command_line(const JobSpec *spec)
 {
     GPtrArray *words = argv_new();
     argv_add(words, "gpurun bench", NULL);
-    for (unsigned i = 0; i < settings->benchmark_options->len; i++)
-        argv_add(words, settings->benchmark_options->pdata[i], NULL);
-    argv_add_all(words, settings->command);
+    for (unsigned i = 0; i < spec->benchmark_options->len; i++)
+        argv_add(words, spec->benchmark_options->pdata[i], NULL);
+    argv_add_all(words, spec->command);
     return argv_finish(words);
 }
 
@@ -44,7 +44,7 @@ static bool read_options(struct options *parsed, char **argv, GError **error)
 
 static void arrive(Visit *visit, GError **error)
 {
-    if (!visit_arrive(visit, error) || !visit->plan || visit->settings->dry_run)
+    if (!visit_arrive(visit, error) || !visit->plan || visit->spec->dry_run)
         return;
     if (obstacles_look_for(visit->cluster, visit->plan, visit->findings))
         plan_free(g_steal_pointer(&visit->plan));
@@ -52,12 +52,12 @@ static void arrive(Visit *visit, GError **error)
 
 static bool may_go_without_mpi(const Bench *self)
 {
-    return self->settings.controller == CONTROLLER_AUTO && !self->options.cpu;
+    return self->spec.controller == CONTROLLER_AUTO && !self->options.cpu;
 }
 
 static void go_without_mpi(Bench *self, const char *reason)
 {
-    self->settings.controller = CONTROLLER_NONE;
+    self->spec.controller = CONTROLLER_NONE;
     self->went_without_mpi = true;
     Finding *note =
         findings_add(self->visit.findings, SEVERITY_NOTE, "bench.no-mpi", NULL,
@@ -108,10 +108,10 @@ static void suspect_mpi(const GPtrArray *findings)
 static Outcome measure(Bench *self, GError **error)
 {
     Visit *visit = &self->visit;
-    if (!visit->plan || self->settings.dry_run)
+    if (!visit->plan || self->spec.dry_run)
         return attempt_launch(visit, 1, NULL, error);
     Reading *reading =
-        reading_new(visit->cluster, visit->plan, records_sink_for_words(&self->settings));
+        reading_new(visit->cluster, visit->plan, records_sink_for_words(&self->spec));
     Outcome outcome = attempt_launch(visit, 1, reading_listener(reading), error);
     g_autoptr(GPtrArray) own = findings_new();
     reading_finish(reading, own, visit->measured);
@@ -128,7 +128,7 @@ static Outcome measure(Bench *self, GError **error)
 
 static int run_benchmark(Bench *self, GError **error)
 {
-    self->settings.gpus_per_slot = (unsigned)self->options.gpus;
+    self->spec.gpus_per_slot = (unsigned)self->options.gpus;
     arrive_with_a_program_that_runs(self, error);
     advise_building(self);
     Outcome outcome = measure(self, error);
@@ -137,17 +137,16 @@ static int run_benchmark(Bench *self, GError **error)
     return outcome.status == 0 || outcome.was_interrupted ? outcome.status : STATUS_ERROR_FOUND;
 }
 
-int command_bench(const Settings *settings)
+int command_bench(const JobSpec *spec)
 {
-    g_auto(GStrv) argv = join_command_line(settings);
-    Bench self = {.settings = *settings};
-    self.settings.command = argv + 1;
-    self.settings.no_torch_env = false; /* gpurun-nccl reads those variables */
+    g_auto(GStrv) argv = join_command_line(spec);
+    Bench self = {.spec = *spec};
+    self.spec.command = argv + 1;
+    self.spec.no_torch_env = false; /* gpurun-nccl reads those variables */
 
     g_autoptr(GError) error = NULL;
     int status = 0;
-    if (visit_begin(&self.visit, &self.settings, &error) &&
-        read_options(&self.options, argv, &error)) {
+    if (visit_begin(&self.visit, &self.spec, &error) && read_options(&self.options, argv, &error)) {
         if (self.options.help || self.options.version)
             console_print(sink_stdout(), "%s",
                           self.options.help ? options_help : "gpurun " GPURUN_VERSION "\n");

@@ -4,9 +4,9 @@
 #include "launcher/checks/checks.h"
 #include "launcher/commands/commands.h"
 #include "launcher/commands/visit.h"
-#include "launcher/connect/sshd.h"
-#include "launcher/output/console.h"
-#include "launcher/output/table.h"
+#include "launcher/transport/container/sshd.h"
+#include "launcher/view/console.h"
+#include "launcher/view/table.h"
 
 static const char *state_of(const Member *member, const GPtrArray *findings)
 {
@@ -25,7 +25,7 @@ static char *way_in(const Connection *connection)
     const char *name = host->image ? host->image : host->container;
     if (connection->sshd)
         return g_strdup_printf("%s, by sshd on %u", name, sshd_port(connection->sshd));
-    if (connection->container_node)
+    if (connection->container_helper)
         return g_strdup_printf("%s, by exec", name);
     return g_strdup(connection->login ? "the host" : "this machine");
 }
@@ -79,7 +79,7 @@ static char *describe_hosts(const Visit *visit)
 
 static void report(Visit *visit, const char *table)
 {
-    Sink *sink = records_sink_for_words(visit->settings);
+    Sink *sink = records_sink_for_words(visit->spec);
     console_print(sink, "%s\n", table);
     bool has_findings = visit->findings->len > 0;
     visit_show_findings(visit, sink);
@@ -92,11 +92,11 @@ static void report(Visit *visit, const char *table)
                       findings_have_error(visit->shown) ? "" : " with --strict");
 }
 
-int command_check(const Settings *settings)
+int command_check(const JobSpec *spec)
 {
     Visit visit;
     g_autoptr(GError) error = NULL;
-    if (visit_begin(&visit, settings, &error)) {
+    if (visit_begin(&visit, spec, &error)) {
         visit_arrive(&visit, &error);
         g_autofree char *table = describe_hosts(&visit);
         visit_leave(&visit, false);

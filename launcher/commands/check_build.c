@@ -3,8 +3,8 @@
 #include "hostfile/hostset.h"
 #include "launcher/commands/commands.h"
 #include "launcher/commands/visit.h"
-#include "launcher/facts/horovod.h"
-#include "launcher/output/console.h"
+#include "launcher/probe/horovod.h"
+#include "launcher/view/console.h"
 
 typedef struct {
     Member *member;
@@ -52,7 +52,7 @@ static void print_reports(const Visit *visit, const GPtrArray *replies)
         if (reply->report)
             host_groups_add(groups, reply->report, reply->member->name);
     }
-    Sink *sink = records_sink_for_words(visit->settings);
+    Sink *sink = records_sink_for_words(visit->spec);
     for (unsigned i = 0; i < groups->len; i++) {
         const HostGroup *group = groups->pdata[i];
         g_autofree char *hosts = hostset_fold(group->hosts);
@@ -62,11 +62,11 @@ static void print_reports(const Visit *visit, const GPtrArray *replies)
     }
 }
 
-int command_check_build(const Settings *settings)
+int command_check_build(const JobSpec *spec)
 {
     Visit visit;
     g_autoptr(GError) error = NULL;
-    if (visit_begin(&visit, settings, &error)) {
+    if (visit_begin(&visit, spec, &error)) {
         visit_survey(&visit);
         g_autoptr(GPtrArray) replies = ask_all(visit.cluster);
         visit_leave(&visit, false);

@@ -1,11 +1,11 @@
 /* gpurun hosts */
 #include "launcher/commands/commands.h"
-#include "launcher/output/console.h"
+#include "launcher/view/console.h"
 
-int command_hosts(const Settings *settings)
+int command_hosts(const JobSpec *spec)
 {
-    for (unsigned i = 0; i < settings->hosts->len; i++) {
-        const Host *host = settings->hosts->pdata[i];
+    for (unsigned i = 0; i < spec->hosts->len; i++) {
+        const Host *host = spec->hosts->pdata[i];
         if (!host->slots)
             console_print(sink_stdout(), "%s\n", host->name);
         else

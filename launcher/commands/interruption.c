@@ -1,9 +1,9 @@
 #include "launcher/commands/interruption.h"
 
-#include "launcher/cluster/heartbeat.h"
-#include "launcher/launch/launch.h"
-#include "launcher/loop/signals.h"
-#include "launcher/output/console.h"
+#include "base/signals.h"
+#include "launcher/fleet/heartbeat.h"
+#include "launcher/job/launch.h"
+#include "launcher/view/console.h"
 
 #include <signal.h>
 #include <unistd.h>

@@ -3,16 +3,16 @@
 #include "hostfile/hostset.h"
 #include "launcher/commands/commands.h"
 #include "launcher/commands/visit.h"
-#include "launcher/connect/census.h"
-#include "launcher/output/console.h"
-#include "launcher/output/table.h"
+#include "launcher/fleet/census.h"
+#include "launcher/view/console.h"
+#include "launcher/view/table.h"
 
 #include <string.h>
 
 /* NULL for ps. The name of a job's container will do for its id. */
-static const char *id_to_end(const Settings *settings)
+static const char *id_to_end(const JobSpec *spec)
 {
-    const char *word = settings->command[0];
+    const char *word = spec->command[0];
     return word && g_str_has_prefix(word, JOB_CONTAINER_PREFIX)
                ? word + strlen(JOB_CONTAINER_PREFIX)
                : word;
@@ -21,10 +21,10 @@ static const char *id_to_end(const Settings *settings)
 static void take_census(void *data)
 {
     Member *member = data;
-    const Settings *settings = member->cluster->settings;
+    const JobSpec *spec = member->cluster->spec;
     member->stage = "logging in";
     if (connection_open(&member->connection, member->findings))
-        member->jobs = census_take(&member->connection, id_to_end(settings), member->findings);
+        member->jobs = census_take(&member->connection, id_to_end(spec), member->findings);
     member->stage = NULL;
 }
 
@@ -65,34 +65,34 @@ static void report(Visit *visit, const HostGroups *groups)
         g_string_append_printf(rows, "\n%s\t%s\t%s\t%s\t%s", fields[RECORD_ID],
                                fields[RECORD_STARTED], fields[RECORD_LAUNCHER], hosts,
                                fields[RECORD_COMMAND]);
-        if (visit->settings->subcommand == SUBCOMMAND_STOP)
+        if (visit->spec->subcommand == SUBCOMMAND_STOP)
             console_say("stopped %s on %s", fields[RECORD_ID], hosts);
     }
     g_autofree char *table = table_align(rows->str);
-    if (visit->settings->subcommand == SUBCOMMAND_PS)
-        console_print(records_sink_for_words(visit->settings), "%s", table);
+    if (visit->spec->subcommand == SUBCOMMAND_PS)
+        console_print(records_sink_for_words(visit->spec), "%s", table);
 }
 
 static void report_no_such_job(Visit *visit)
 {
     Finding *finding =
         findings_add(visit->findings, SEVERITY_ERROR, "job.unknown", NULL,
-                     "this user has no job %s on these hosts", visit->settings->command[0]);
+                     "this user has no job %s on these hosts", visit->spec->command[0]);
     finding_advise(finding, "gpurun ps, with the same hosts and SSH user, lists the jobs");
 }
 
-int command_jobs(const Settings *settings)
+int command_jobs(const JobSpec *spec)
 {
     Visit visit;
     g_autoptr(GError) error = NULL;
-    if (visit_begin(&visit, settings, &error)) {
-        if (!settings->hosts_given)
+    if (visit_begin(&visit, spec, &error)) {
+        if (!spec->hosts_given)
             console_say("looking only at this machine; -H or --hostfile gives the hosts");
         visit_each(&visit, take_census);
         visit_leave(&visit, false);
         g_autoptr(HostGroups) groups = group_jobs(visit.cluster);
         report(&visit, groups);
-        if (settings->subcommand == SUBCOMMAND_STOP && groups->len == 0 &&
+        if (spec->subcommand == SUBCOMMAND_STOP && groups->len == 0 &&
             !findings_have_error(visit.findings))
             report_no_such_job(&visit);
     }

@@ -2,12 +2,12 @@
 #include "launcher/commands/commands.h"
 #include "launcher/commands/triage.h"
 #include "launcher/commands/visit.h"
-#include "launcher/fabric/diagnosis.h"
-#include "launcher/fabric/fabric.h"
-#include "launcher/network/network.h"
-#include "launcher/output/console.h"
-#include "launcher/output/heatmap.h"
-#include "launcher/report/linkmap.h"
+#include "launcher/measure/diagnosis.h"
+#include "launcher/measure/fabric.h"
+#include "launcher/probe/network.h"
+#include "launcher/view/console.h"
+#include "launcher/view/heatmap.h"
+#include "launcher/view/linkmap.h"
 
 static void show_map(const LinkTable *table, Sink *sink)
 {
@@ -18,14 +18,14 @@ static void show_map(const LinkTable *table, Sink *sink)
 
 static int judge(Visit *visit, const LinkTable *table)
 {
-    const Settings *settings = visit->settings;
-    bool is_sound = diagnose_links(table, settings->strict ? SEVERITY_ERROR : SEVERITY_WARNING,
-                                   visit->findings);
+    const JobSpec *spec = visit->spec;
+    bool is_sound =
+        diagnose_links(table, spec->strict ? SEVERITY_ERROR : SEVERITY_WARNING, visit->findings);
     link_table_to_json(table, visit->measured);
     records_compare(&visit->records, visit->measured, visit->findings);
     int status = findings_have_error(visit->findings) ? STATUS_ERROR_FOUND : 0;
 
-    Sink *sink = records_sink_for_words(settings);
+    Sink *sink = records_sink_for_words(spec);
     bool has_measured = table->links->len > 0;
     if (has_measured)
         show_map(table, sink);
@@ -46,23 +46,22 @@ static int measure(Visit *visit, GError **error)
 {
     visit_survey(visit);
     network_choose(visit->cluster, visit->findings);
-    g_autoptr(LinkTable) table = visit->settings->dry_run
-                                     ? link_table_new()
-                                     : fabric_measure(visit->cluster, visit->findings);
+    g_autoptr(LinkTable) table =
+        visit->spec->dry_run ? link_table_new() : fabric_measure(visit->cluster, visit->findings);
     visit_leave(visit, false);
     int status = judge(visit, table);
-    triage_write_hostfile(visit->settings, visit->cluster, visit->shown, error);
+    triage_write_hostfile(visit->spec, visit->cluster, visit->shown, error);
     return status;
 }
 
-int command_links(const Settings *settings)
+int command_links(const JobSpec *spec)
 {
-    if (settings->hosts->len < 2) {
+    if (spec->hosts->len < 2) {
         console_say("links needs two hosts or more; give them with -H or --hostfile");
         return STATUS_USAGE;
     }
     Visit visit;
     g_autoptr(GError) error = NULL;
-    int status = visit_begin(&visit, settings, &error) ? measure(&visit, &error) : STATUS_USAGE;
+    int status = visit_begin(&visit, spec, &error) ? measure(&visit, &error) : STATUS_USAGE;
     return visit_end(&visit, status, error);
 }

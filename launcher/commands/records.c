@@ -1,11 +1,11 @@
 #include "launcher/commands/records.h"
 
-#include "hostfile/text.h"
-#include "launcher/output/console.h"
-#include "launcher/report/baseline.h"
-#include "launcher/report/json.h"
-#include "launcher/report/page.h"
-#include "launcher/settings/file.h"
+#include "base/text.h"
+#include "launcher/spec/file.h"
+#include "launcher/view/baseline.h"
+#include "launcher/view/console.h"
+#include "launcher/view/json.h"
+#include "launcher/view/page.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -28,11 +28,10 @@ bool records_path_is_stdout(const char *path)
     return g_strcmp0(path, "-") == 0;
 }
 
-Sink *records_sink_for_words(const Settings *settings)
+Sink *records_sink_for_words(const JobSpec *spec)
 {
-    return records_path_is_stdout(settings->json_path) ||
-                   records_path_is_stdout(settings->html_path) ||
-                   records_path_is_stdout(settings->healthy_hosts_path)
+    return records_path_is_stdout(spec->json_path) || records_path_is_stdout(spec->html_path) ||
+                   records_path_is_stdout(spec->healthy_hosts_path)
                ? sink_stderr()
                : sink_stdout();
 }
@@ -87,18 +86,18 @@ static void empty(const Record *record)
         console_trace("a report's file was not emptied: %s", g_strerror(errno));
 }
 
-static bool measures(const Settings *settings)
+static bool measures(const JobSpec *spec)
 {
-    return settings->subcommand == SUBCOMMAND_LINKS || settings->subcommand == SUBCOMMAND_BENCH;
+    return spec->subcommand == SUBCOMMAND_LINKS || spec->subcommand == SUBCOMMAND_BENCH;
 }
 
 static bool read_baseline(Records *records, GError **error)
 {
-    const Settings *settings = records->settings;
-    const char *path = settings->baseline_path;
+    const JobSpec *spec = records->spec;
+    const char *path = spec->baseline_path;
     if (!path)
         return true;
-    if (!measures(settings)) {
+    if (!measures(spec)) {
         console_say("ignoring --baseline, since only gpurun links and gpurun bench measure");
         return true;
     }
@@ -107,9 +106,9 @@ static bool read_baseline(Records *records, GError **error)
         console_say("%s holds no baseline yet, so this run starts it", path);
         return true;
     }
-    BaselineKind kind = settings->subcommand == SUBCOMMAND_BENCH ? BASELINE_BENCH
-                        : settings->nccl_pairs                   ? BASELINE_NCCL_PAIRS
-                                                                 : BASELINE_TCP;
+    BaselineKind kind = spec->subcommand == SUBCOMMAND_BENCH ? BASELINE_BENCH
+                        : spec->nccl_pairs                   ? BASELINE_NCCL_PAIRS
+                                                             : BASELINE_TCP;
     g_autofree char *text = file_read(path, MAX_BASELINE_KIB, error);
     records->baseline = text ? baseline_parse(text, path, kind, error) : NULL;
     return records->baseline || input_error_locate(error, "--baseline", 0);
@@ -125,12 +124,11 @@ static bool check_own_file(const char *option, const char *path, const char *oth
 
 static bool open_all(Records *records, GError **error)
 {
-    const Settings *settings = records->settings;
-    const char *json = settings->json_path, *html = settings->html_path,
-               *hosts = settings->healthy_hosts_path;
-    records->json.is_baseline = is_same_file(json, settings->baseline_path);
+    const JobSpec *spec = records->spec;
+    const char *json = spec->json_path, *html = spec->html_path, *hosts = spec->healthy_hosts_path;
+    records->json.is_baseline = is_same_file(json, spec->baseline_path);
     return check_own_file("--html", html, "--json", json, error) &&
-           check_own_file("--html", html, "--baseline", settings->baseline_path, error) &&
+           check_own_file("--html", html, "--baseline", spec->baseline_path, error) &&
            check_own_file("--write-hostfile", hosts, "--json", json, error) &&
            check_own_file("--write-hostfile", hosts, "--html", html, error) &&
            read_baseline(records, error) &&
@@ -146,16 +144,16 @@ static void forget(Records *records)
     *records = (Records){0};
 }
 
-bool records_open(Records *records, const Settings *settings, GError **error)
+bool records_open(Records *records, const JobSpec *spec, GError **error)
 {
-    *records = (Records){settings};
+    *records = (Records){spec};
     if (!open_all(records, error)) {
         forget(records);
         return false;
     }
     /* Emptied now, so that an earlier verdict cannot pass for that of a run that was killed. A
      * measurement stays until there is a new one, as it may be somebody's baseline. */
-    if (!measures(settings) && !records->json.is_baseline) {
+    if (!measures(spec) && !records->json.is_baseline) {
         empty(&records->json);
         empty(&records->html);
     }
@@ -169,7 +167,7 @@ bool records_compare(Records *records, const json_t *measured, GPtrArray *findin
     g_autoptr(GPtrArray) found = findings_new();
     records->falls_short =
         !baseline_compare(records->baseline, measured,
-                          records->settings->strict ? SEVERITY_ERROR : SEVERITY_WARNING, found);
+                          records->spec->strict ? SEVERITY_ERROR : SEVERITY_WARNING, found);
     json_decref(g_steal_pointer(&records->baseline));
     bool ok = !findings_have_error(found);
     findings_move(findings, found);
@@ -198,8 +196,7 @@ static void write_json(const Records *records, const json_t *report)
 {
     const char *unfitness = records->json.is_baseline ? find_unfitness(records, report) : NULL;
     if (unfitness) {
-        console_say("%s is left as it was, since this run %s", records->settings->json_path,
-                    unfitness);
+        console_say("%s is left as it was, since this run %s", records->spec->json_path, unfitness);
         return;
     }
     g_autofree char *text = json_report_text(report);

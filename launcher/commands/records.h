@@ -1,9 +1,9 @@
 /* The files of --json, --html and --baseline. */
 #pragma once
 
-#include "launcher/output/sink.h"
-#include "launcher/report/finding.h"
-#include "launcher/settings/settings.h"
+#include "launcher/spec/spec.h"
+#include "launcher/view/finding.h"
+#include "launcher/view/sink.h"
 
 #include <jansson.h>
 
@@ -15,14 +15,14 @@ typedef struct {
 } Record;
 
 typedef struct {
-    const Settings *settings;
+    const JobSpec *spec;
     Record json, html;
     json_t *baseline; /* NULL once it has been compared */
     bool falls_short; /* of the baseline, in speed or in what it measured */
 } Records;
 
 /* Reads the baseline and opens the reports. If one of them is refused, none is changed. */
-bool records_open(Records *records, const Settings *settings, GError **error);
+bool records_open(Records *records, const JobSpec *spec, GError **error);
 
 /* Adds what has become slower since the baseline, the first time that it is called. False if that
  * is an error. */
@@ -33,4 +33,4 @@ void records_close(Records *records, const json_t *report);
 bool records_path_is_stdout(const char *path);
 
 /* Stdout, unless a report goes there. */
-Sink *records_sink_for_words(const Settings *settings);
+Sink *records_sink_for_words(const JobSpec *spec);

@@ -1,11 +1,11 @@
 /* gpurun run */
 #include "launcher/commands/attempt.h"
 #include "launcher/commands/commands.h"
-#include "launcher/output/console.h"
+#include "launcher/view/console.h"
 
 static Outcome run_with_restarts(Visit *visit, GError **error)
 {
-    unsigned attempts = visit->settings->max_restarts + 1;
+    unsigned attempts = visit->spec->max_restarts + 1;
     for (unsigned attempt = 1;; attempt++) {
         visit_arrive(visit, error);
         Outcome outcome = attempt_launch(visit, attempt, NULL, error);
@@ -17,11 +17,11 @@ static Outcome run_with_restarts(Visit *visit, GError **error)
     }
 }
 
-int command_run(const Settings *settings)
+int command_run(const JobSpec *spec)
 {
     Visit visit;
     g_autoptr(GError) error = NULL;
     Outcome outcome =
-        visit_begin(&visit, settings, &error) ? run_with_restarts(&visit, &error) : (Outcome){0};
+        visit_begin(&visit, spec, &error) ? run_with_restarts(&visit, &error) : (Outcome){0};
     return visit_end(&visit, outcome.status, error);
 }

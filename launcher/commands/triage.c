@@ -1,11 +1,11 @@
 #include "launcher/commands/triage.h"
 
+#include "base/argv.h"
+#include "base/text.h"
 #include "hostfile/hostlist.h"
-#include "hostfile/text.h"
 #include "launcher/commands/records.h"
-#include "launcher/output/console.h"
-#include "launcher/settings/file.h"
-#include "mpi-glue/argv.h"
+#include "launcher/spec/file.h"
+#include "launcher/view/console.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -13,29 +13,28 @@
 #define HEADING "# The hosts in which gpurun found no error\n"
 
 /* With no name, any that stops the job. */
-static const Finding *find_fault(const Settings *settings, const GPtrArray *findings,
-                                 const char *name)
+static const Finding *find_fault(const JobSpec *spec, const GPtrArray *findings, const char *name)
 {
     for (unsigned i = 0; i < findings->len; i++) {
         const Finding *finding = findings->pdata[i];
-        if (finding->severity <= (settings->strict ? SEVERITY_WARNING : SEVERITY_ERROR) &&
+        if (finding->severity <= (spec->strict ? SEVERITY_WARNING : SEVERITY_ERROR) &&
             (!name || finding_blames(finding, name)))
             return finding;
     }
     return NULL;
 }
 
-bool triage_stops_job(const Settings *settings, const GPtrArray *findings)
+bool triage_stops_job(const JobSpec *spec, const GPtrArray *findings)
 {
-    return find_fault(settings, findings, NULL);
+    return find_fault(spec, findings, NULL);
 }
 
-GPtrArray *triage_healthy_hosts(const Settings *settings, const GPtrArray *findings)
+GPtrArray *triage_healthy_hosts(const JobSpec *spec, const GPtrArray *findings)
 {
     GPtrArray *healthy = g_ptr_array_new();
-    for (unsigned i = 0; i < settings->hosts->len; i++) {
-        Host *host = settings->hosts->pdata[i];
-        if (!find_fault(settings, findings, host->name))
+    for (unsigned i = 0; i < spec->hosts->len; i++) {
+        Host *host = spec->hosts->pdata[i];
+        if (!find_fault(spec, findings, host->name))
             g_ptr_array_add(healthy, host);
     }
     return healthy;
@@ -54,9 +53,9 @@ static bool holds_something_else(const char *path)
     return !hosts;
 }
 
-bool triage_check_hostfile(const Settings *settings, GError **error)
+bool triage_check_hostfile(const JobSpec *spec, GError **error)
 {
-    const char *path = settings->healthy_hosts_path;
+    const char *path = spec->healthy_hosts_path;
     if (!path || records_path_is_stdout(path))
         return true;
     if (holds_something_else(path))
@@ -79,21 +78,21 @@ static void append_host(GString *text, const Host *host, const Cluster *cluster)
         g_string_append_printf(text, " port=%u", host->port);
 }
 
-bool triage_write_hostfile(const Settings *settings, const Cluster *cluster,
-                           const GPtrArray *findings, GError **error)
+bool triage_write_hostfile(const JobSpec *spec, const Cluster *cluster, const GPtrArray *findings,
+                           GError **error)
 {
-    const char *path = settings->healthy_hosts_path;
+    const char *path = spec->healthy_hosts_path;
     if (!path)
         return true;
-    g_autoptr(GPtrArray) healthy = triage_healthy_hosts(settings, findings);
+    g_autoptr(GPtrArray) healthy = triage_healthy_hosts(spec, findings);
     if (healthy->len == 0 && g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
         console_say("%s is left as it was, since no host is healthy", path);
         return true;
     }
     g_autoptr(GString) text = g_string_new(HEADING);
-    for (unsigned i = 0; i < settings->hosts->len; i++) {
-        const Host *host = settings->hosts->pdata[i];
-        const Finding *fault = find_fault(settings, findings, host->name);
+    for (unsigned i = 0; i < spec->hosts->len; i++) {
+        const Host *host = spec->hosts->pdata[i];
+        const Finding *fault = find_fault(spec, findings, host->name);
         g_string_append(text, fault ? "# " : "");
         append_host(text, host, fault ? NULL : cluster);
         g_string_append_printf(text, "%s%s\n", fault ? "  # " : "", fault ? fault->check : "");

@@ -1,16 +1,16 @@
 /* Sorts the hosts into the healthy and the rest, by the findings. */
 #pragma once
 
-#include "launcher/cluster/cluster.h"
+#include "launcher/fleet/cluster.h"
 
 /* Whether there is an error, or with --strict a warning. */
-bool triage_stops_job(const Settings *settings, const GPtrArray *findings);
+bool triage_stops_job(const JobSpec *spec, const GPtrArray *findings);
 
 /* Those of settings->hosts that no such finding blames. The array does not own them. */
-GPtrArray *triage_healthy_hosts(const Settings *settings, const GPtrArray *findings);
+GPtrArray *triage_healthy_hosts(const JobSpec *spec, const GPtrArray *findings);
 
 /* Refuses a --write-hostfile that cannot be written, or that would destroy something else. */
-bool triage_check_hostfile(const Settings *settings, GError **error);
+bool triage_check_hostfile(const JobSpec *spec, GError **error);
 /* The other hosts become comments. The cluster gives the slots that were not written out. */
-bool triage_write_hostfile(const Settings *settings, const Cluster *cluster,
-                           const GPtrArray *findings, GError **error);
+bool triage_write_hostfile(const JobSpec *spec, const Cluster *cluster, const GPtrArray *findings,
+                           GError **error);

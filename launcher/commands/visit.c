@@ -1,13 +1,13 @@
 #include "launcher/commands/visit.h"
 
-#include "hostfile/text.h"
+#include "base/text.h"
 #include "launcher/checks/checks.h"
 #include "launcher/commands/commands.h"
 #include "launcher/commands/interruption.h"
 #include "launcher/commands/triage.h"
-#include "launcher/link/shipment.h"
-#include "launcher/network/network.h"
-#include "launcher/output/console.h"
+#include "launcher/fleet/shipment.h"
+#include "launcher/probe/network.h"
+#include "launcher/view/console.h"
 
 #define LEAVING_SECONDS 10
 #define HURRIED_SECONDS 2
@@ -19,14 +19,13 @@ static bool has_helper(GError **error)
            input_error(error, "%s; it must be installed beside gpurun", missing->message);
 }
 
-bool visit_begin(Visit *visit, const Settings *settings, GError **error)
+bool visit_begin(Visit *visit, const JobSpec *spec, GError **error)
 {
-    *visit = (Visit){settings, .findings = findings_new(), .shown = findings_new(),
+    *visit = (Visit){spec, .findings = findings_new(), .shown = findings_new(),
                      .measured = json_object()};
-    if (!checks_validate(settings, error) || !triage_check_hostfile(settings, error) ||
-        !has_helper(error))
+    if (!checks_validate(spec, error) || !triage_check_hostfile(spec, error) || !has_helper(error))
         return false;
-    return records_open(&visit->records, settings, error);
+    return records_open(&visit->records, spec, error);
 }
 
 static void forget_cluster(Visit *visit)
@@ -40,16 +39,16 @@ static void forget_cluster(Visit *visit)
 static void make_cluster(Visit *visit, GPtrArray *hosts)
 {
     forget_cluster(visit);
-    visit->narrowed = *visit->settings;
+    visit->narrowed = *visit->spec;
     visit->narrowed.hosts = g_ptr_array_ref(hosts);
-    visit->narrowed.may_have_fewer = hosts != visit->settings->hosts;
+    visit->narrowed.may_have_fewer = hosts != visit->spec->hosts;
     visit->cluster = cluster_new(&visit->narrowed);
     interruption_watch(visit->cluster);
 }
 
 void visit_each(Visit *visit, TaskFunction *work)
 {
-    make_cluster(visit, visit->settings->hosts);
+    make_cluster(visit, visit->spec->hosts);
     cluster_for_each(visit->cluster, work, visit->findings);
 }
 
@@ -63,12 +62,12 @@ static void survey(Visit *visit, GPtrArray *hosts, Looks looks)
 
 void visit_survey(Visit *visit)
 {
-    survey(visit, visit->settings->hosts, 0);
+    survey(visit, visit->spec->hosts, 0);
 }
 
 static Lineup *check_hosts(Visit *visit, GPtrArray *hosts, GError **error)
 {
-    survey(visit, hosts, checks_looks(visit->settings));
+    survey(visit, hosts, checks_looks(visit->spec));
     gint64 start = g_get_monotonic_time();
     network_choose(visit->cluster, visit->findings);
     console_trace("choosing the network took %.3f s", seconds_since(start));
@@ -84,12 +83,11 @@ static Lineup *check_hosts(Visit *visit, GPtrArray *hosts, GError **error)
 /* NULL unless leaving out some hosts, and not all, may help. */
 static GPtrArray *hosts_to_try_next(const Visit *visit)
 {
-    const Settings *settings = &visit->narrowed;
-    if (!settings->skip_bad_hosts || settings->subcommand == SUBCOMMAND_CHECK)
+    const JobSpec *spec = &visit->narrowed;
+    if (!spec->skip_bad_hosts || spec->subcommand == SUBCOMMAND_CHECK)
         return NULL;
-    g_autoptr(GPtrArray) healthy = triage_healthy_hosts(settings, visit->findings);
-    return healthy->len > 0 && healthy->len < settings->hosts->len ? g_steal_pointer(&healthy)
-                                                                   : NULL;
+    g_autoptr(GPtrArray) healthy = triage_healthy_hosts(spec, visit->findings);
+    return healthy->len > 0 && healthy->len < spec->hosts->len ? g_steal_pointer(&healthy) : NULL;
 }
 
 /* What was found of the hosts that stay will be found again, except for a first login. */
@@ -108,7 +106,7 @@ static void set_findings_aside(Visit *visit, const GPtrArray *staying, GPtrArray
 
 static void note_skipped_hosts(Visit *visit, unsigned ranks_before)
 {
-    const GPtrArray *given = visit->settings->hosts;
+    const GPtrArray *given = visit->spec->hosts;
     unsigned ranks = visit->plan->job.rank_count;
     g_autofree char *change = ranks == ranks_before ? g_strdup(", as before")
                               : ranks_before ? g_strdup_printf(" in place of %u", ranks_before)
@@ -126,7 +124,7 @@ static void note_skipped_hosts(Visit *visit, unsigned ranks_before)
 bool visit_arrive(Visit *visit, GError **error)
 {
     g_autoptr(GPtrArray) aside = findings_new();
-    g_autoptr(Lineup) lineup = check_hosts(visit, visit->settings->hosts, error);
+    g_autoptr(Lineup) lineup = check_hosts(visit, visit->spec->hosts, error);
     unsigned ranks_before = lineup ? lineup->rank_count : 0;
     for (GPtrArray *hosts; lineup && (hosts = hosts_to_try_next(visit)); g_ptr_array_unref(hosts)) {
         set_findings_aside(visit, hosts, aside);
@@ -134,12 +132,12 @@ bool visit_arrive(Visit *visit, GError **error)
         lineup_free(lineup);
         lineup = check_hosts(visit, hosts, error);
     }
-    if (lineup && !triage_stops_job(visit->settings, visit->findings))
+    if (lineup && !triage_stops_job(visit->spec, visit->findings))
         visit->plan = plan_make(lineup, error);
     findings_move(visit->findings, aside);
     if (visit->plan)
         note_skipped_hosts(visit, ranks_before);
-    if (!*error && !triage_write_hostfile(visit->settings, visit->cluster, visit->findings, error))
+    if (!*error && !triage_write_hostfile(visit->spec, visit->cluster, visit->findings, error))
         plan_free(g_steal_pointer(&visit->plan));
     return !*error;
 }
@@ -160,7 +158,7 @@ void visit_show_findings(Visit *visit, Sink *sink)
 
 static void write_report(Visit *visit, bool ok)
 {
-    const GPtrArray *given = visit->settings->hosts;
+    const GPtrArray *given = visit->spec->hosts;
     g_autoptr(GArray) hosts = g_array_new(FALSE, FALSE, sizeof(ReportedHost));
     for (unsigned i = 0; i < given->len; i++) {
         const Host *host = given->pdata[i];

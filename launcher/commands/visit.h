@@ -3,12 +3,12 @@
 
 #include "launcher/commands/records.h"
 #include "launcher/plan/plan.h"
-#include "launcher/report/json.h"
+#include "launcher/view/json.h"
 
 typedef struct {
-    const Settings *settings;
+    const JobSpec *spec;
     Records records;
-    Settings narrowed; /* a shallow copy for the cluster, less the hosts that were left out */
+    JobSpec narrowed; /* a shallow copy for the cluster, less the hosts that were left out */
     Cluster *cluster;
     Plan *plan;          /* NULL after an error */
     GPtrArray *findings; /* not shown yet */
@@ -17,7 +17,7 @@ typedef struct {
 } Visit;
 
 /* Does what can fail before any host is touched. */
-bool visit_begin(Visit *visit, const Settings *settings, GError **error);
+bool visit_begin(Visit *visit, const JobSpec *spec, GError **error);
 
 /* Runs a task for each Member, which has not been reached yet. */
 void visit_each(Visit *visit, TaskFunction *work);

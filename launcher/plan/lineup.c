@@ -1,7 +1,7 @@
 #include "launcher/plan/lineup.h"
 
+#include "base/text.h"
 #include "hostfile/rankset.h"
-#include "hostfile/text.h"
 
 /* 0 if some host's slots are unknown. */
 static unsigned count_slots(const Cluster *cluster)
@@ -20,7 +20,7 @@ static unsigned count_slots(const Cluster *cluster)
 static GPtrArray *members_taking_part(const Cluster *cluster, unsigned rank_count)
 {
     GPtrArray *members = g_ptr_array_new();
-    bool takes_all = !rank_count || cluster_needs_every_host(cluster->settings);
+    bool takes_all = !rank_count || cluster_needs_every_host(cluster->spec);
     for (unsigned slots = 0;
          members->len < cluster->members->len && (takes_all || slots < rank_count);) {
         Member *member = cluster_member(cluster, members->len);
@@ -41,10 +41,10 @@ static bool shows_a_rank(const char *output_ranks, unsigned rank_count)
 
 Lineup *lineup_make(const Cluster *cluster, GPtrArray *findings, GError **error)
 {
-    const Settings *settings = cluster->settings;
+    const JobSpec *spec = cluster->spec;
     unsigned slots = count_slots(cluster);
-    unsigned rank_count = settings->rank_count ? settings->rank_count : slots;
-    if (slots && settings->may_have_fewer)
+    unsigned rank_count = spec->rank_count ? spec->rank_count : slots;
+    if (slots && spec->may_have_fewer)
         rank_count = MIN(rank_count, slots);
     if (slots && rank_count > slots) {
         input_error(error,
@@ -54,9 +54,9 @@ Lineup *lineup_make(const Cluster *cluster, GPtrArray *findings, GError **error)
                     (rank_count - 1) / cluster->members->len + 1);
         return NULL;
     }
-    if (settings->output_ranks && rank_count && !shows_a_rank(settings->output_ranks, rank_count)) {
+    if (spec->output_ranks && rank_count && !shows_a_rank(spec->output_ranks, rank_count)) {
         input_error(error, "--output-ranks %s names no rank of this job; its last is %u",
-                    settings->output_ranks, rank_count - 1);
+                    spec->output_ranks, rank_count - 1);
         return NULL;
     }
     Lineup *lineup = g_new(Lineup, 1);

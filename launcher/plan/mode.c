@@ -1,6 +1,6 @@
 #include "launcher/plan/mode.h"
 
-#include "launcher/report/printable.h"
+#include "base/printable.h"
 
 static const Mpi *find_mpirun(const Member *first, GPtrArray *findings)
 {
@@ -72,9 +72,9 @@ static void note_gloo(const char *obstacle, GPtrArray *findings)
 Mode mode_choose(const GPtrArray *members, bool is_one_rank, GPtrArray *findings)
 {
     const Member *first = members->pdata[0];
-    const Settings *settings = first->cluster->settings;
+    const JobSpec *spec = first->cluster->spec;
     const Program *program = first->facts->program;
-    Controller controller = settings->controller;
+    Controller controller = spec->controller;
     Mode direct = {NULL, controller == CONTROLLER_GLOO || program->has_gloo,
                    !mode_misfits_program(first, NULL)};
     if (controller == CONTROLLER_GLOO || controller == CONTROLLER_NONE)
@@ -90,7 +90,7 @@ Mode mode_choose(const GPtrArray *members, bool is_one_rank, GPtrArray *findings
                 note_gloo(obstacle, findings);
             return direct;
         }
-        bool shows_no_need = program->kind == PROGRAM_OTHER && !settings->mpi_args &&
+        bool shows_no_need = program->kind == PROGRAM_OTHER && !spec->mpi_args &&
                              !facts_tool(first->facts, "mpirun");
         if (is_one_rank || shows_no_need)
             return direct;

@@ -2,7 +2,7 @@
  * rank 0 and says nothing. */
 #pragma once
 
-#include "launcher/cluster/cluster.h"
+#include "launcher/fleet/cluster.h"
 
 typedef struct {
     const Mpi *mpi; /* NULL: the helpers start the ranks */

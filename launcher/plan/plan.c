@@ -2,7 +2,7 @@
 
 #include "hostfile/groups.h"
 #include "hostfile/hostset.h"
-#include "launcher/link/remote.h"
+#include "launcher/fleet/remote.h"
 
 static void add_hosts(Plan *plan, const GPtrArray *members)
 {
@@ -10,10 +10,10 @@ static void add_hosts(Plan *plan, const GPtrArray *members)
     g_autofree unsigned *slots = g_new(unsigned, members->len);
     for (unsigned i = 0; i < members->len; i++) {
         const Member *member = members->pdata[i];
-        const Node *node = member->connection.job_node;
+        const Helper *helper = member->connection.job_helper;
         slots[i] = member->facts->slots;
-        hosts[i] = (MpiHost){member->name, slots[i], member->interfaces, node->job_folder,
-                             *node->shm_folder ? node->shm_folder : NULL};
+        hosts[i] = (MpiHost){member->name, slots[i], member->interfaces, helper->job_folder,
+                             *helper->shm_folder ? helper->shm_folder : NULL};
     }
     plan->job.hosts = hosts;
     plan->job.host_count = members->len;
@@ -32,16 +32,16 @@ static bool add_mpirun(Plan *plan, GError **error)
 Plan *plan_make(const Lineup *lineup, GError **error)
 {
     const Cluster *cluster = lineup->cluster;
-    const Settings *settings = cluster->settings;
+    const JobSpec *spec = cluster->spec;
     g_autoptr(Plan) plan = g_new(Plan, 1);
     *plan = (Plan){lineup->mode,
                    {.rank_count = lineup->rank_count,
                     .subnets = cluster->subnets,
                     .address = cluster_member(cluster, 0)->address,
-                    .first_port = settings->port_range.first,
-                    .last_port = settings->port_range.last,
-                    .mpi_args = settings->mpi_args,
-                    .binding_args = settings->binding_args}};
+                    .first_port = spec->port_range.first,
+                    .last_port = spec->port_range.last,
+                    .mpi_args = spec->mpi_args,
+                    .binding_args = spec->binding_args}};
     add_hosts(plan, lineup->members);
     return !lineup->mode.mpi || add_mpirun(plan, error) ? g_steal_pointer(&plan) : NULL;
 }

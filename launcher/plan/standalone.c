@@ -1,7 +1,7 @@
 #include "launcher/plan/standalone.h"
 
-#include "launcher/connect/sshd.h"
-#include "mpi-glue/argv.h"
+#include "base/argv.h"
+#include "launcher/transport/container/sshd.h"
 
 #include <string.h>
 
@@ -46,7 +46,7 @@ static unsigned ssh_port_of(const Connection *connection)
 {
     if (!connection->host->container)
         return connection_ssh_port(connection);
-    return connection->settings->ssh_port ? connection->settings->ssh_port : SSHD_DEFAULT_PORT;
+    return connection->spec->ssh_port ? connection->spec->ssh_port : SSHD_DEFAULT_PORT;
 }
 
 static void note_other_logins(const Cluster *cluster, const Plan *plan, const Connection *usual,
@@ -70,7 +70,7 @@ static void note_chosen_gpus(const Cluster *cluster, const Plan *plan, GPtrArray
 {
     for (unsigned i = 0; i < plan->job.host_count; i++) {
         const Host *host = cluster_member(cluster, i)->connection.host;
-        if (host->gpus || cluster->settings->ranks_per_gpu > 1)
+        if (host->gpus || cluster->spec->ranks_per_gpu > 1)
             findings_add(findings, SEVERITY_NOTE, "dry-run.gpus", host->name,
                          "will show every GPU to every rank: the command cannot choose among them");
     }
@@ -95,7 +95,7 @@ char *standalone_command(const Cluster *cluster, const Plan *plan, GPtrArray *fi
     }
     note_other_logins(cluster, plan, last, findings);
     note_chosen_gpus(cluster, plan, findings);
-    if (facts->program->kind == PROGRAM_OTHER && !cluster->settings->no_torch_env)
+    if (facts->program->kind == PROGRAM_OTHER && !cluster->spec->no_torch_env)
         findings_add(findings, SEVERITY_NOTE, "dry-run.variable", NULL,
                      "the command cannot set RANK and the rest that torch.distributed needs");
 
@@ -105,7 +105,7 @@ char *standalone_command(const Cluster *cluster, const Plan *plan, GPtrArray *fi
         .user = in_container ? NULL : last->host->user,
         .ssh_port = ssh_port_of(last),
         .key = in_container ? NULL : last->host->key,
-        .workdir = cluster->settings->workdir ? facts->workdir : NULL,
+        .workdir = cluster->spec->workdir ? facts->workdir : NULL,
         .exported = exported,
         .assigned = assigned,
         .program = facts->command,

@@ -194,12 +194,13 @@ static void identify_gpus(struct gpu_backend *self, const struct world *world)
         struct gpu *gpu = &self->gpus[i];
         /* Wraps around, since a scheduler may show each process only its own GPUs. */
         int ordinal = (world->local_rank * self->base.devices + i) % self->driver.gpus;
-        char model[96];
+        char model[96], bus_id[sizeof gpu->bus_id];
         if (!DRIVER(self, cuDeviceGet, &gpu->device, ordinal) ||
             !DRIVER(self, cuDeviceGetName, model, sizeof model, gpu->device) ||
-            !DRIVER(self, cuDeviceGetPCIBusId, gpu->bus_id, sizeof gpu->bus_id, gpu->device))
+            !DRIVER(self, cuDeviceGetPCIBusId, bus_id, sizeof bus_id, gpu->device))
             return;
-        snprintf(gpu->name, sizeof gpu->name, "%2d [%s] %s", ordinal, gpu->bus_id, model);
+        memcpy(gpu->bus_id, bus_id, sizeof bus_id);
+        snprintf(gpu->name, sizeof gpu->name, "%2d [%s] %s", ordinal, bus_id, model);
     }
 }
 

@@ -2,11 +2,11 @@
  *
  * An input is sections that start with a line "@HOSTS PART STATUS", with | for a NUL. HOSTS is a
  * bit for each host. PART is a Look, or else one of those below. */
+#include "base/printable.h"
 #include "launcher/checks/checks.h"
-#include "launcher/connect/engine.h"
-#include "launcher/launch/testimony.h"
-#include "launcher/network/candidate.h"
-#include "launcher/report/printable.h"
+#include "launcher/job/testimony.h"
+#include "launcher/probe/candidate.h"
+#include "launcher/transport/container/engine.h"
 #include "mpi-glue/store.h"
 #include "tests/fuzz/target.h"
 
@@ -123,22 +123,21 @@ static void check_fit_to_show(GPtrArray *findings)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static Settings *settings;
-    if (!settings)
-        settings = settings_load((char *[]){"gpurun", "check", "--config", "/dev/null", "-H",
-                                            "a:2,b:2,c:2", "--require-path", "/data", "python",
-                                            "train.py", NULL},
-                                 NULL);
+    static JobSpec *spec;
+    if (!spec)
+        spec = spec_load((char *[]){"gpurun", "check", "--config", "/dev/null", "-H", "a:2,b:2,c:2",
+                                    "--require-path", "/data", "python", "train.py", NULL},
+                         NULL);
     g_autofree char *input = g_strndup((const char *)data, size);
     Printed printed[HOST_COUNT] = {0};
     read_sections(input ? input : "", printed);
     read_other(text_of(printed, PART_OTHER));
 
-    Cluster *cluster = cluster_new(settings);
+    Cluster *cluster = cluster_new(spec);
     for (unsigned i = 0; i < HOST_COUNT; i++) {
         Member *member = cluster_member(cluster, i);
         member->connection.venue = i ? VENUE_CONTAINER : VENUE_HOST;
-        member->facts = make_facts(&printed[i], settings->command);
+        member->facts = make_facts(&printed[i], spec->command);
         member->health = make_health(&printed[i]);
         for (unsigned part = 0; part < PART_COUNT; part++) {
             if (printed[i].texts[part])

@@ -1,10 +1,10 @@
 /* What users and schedulers write: host files, sets of hosts and ranks, and gpurun.ini's lines. */
+#include "base/text.h"
 #include "hostfile/allocation.h"
 #include "hostfile/hostlist.h"
 #include "hostfile/hostset.h"
 #include "hostfile/rankset.h"
-#include "hostfile/text.h"
-#include "launcher/settings/inisyntax.h"
+#include "launcher/spec/inisyntax.h"
 #include "tests/fuzz/target.h"
 
 enum {

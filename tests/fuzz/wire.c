@@ -2,7 +2,7 @@
  *
  * An input that starts with "raw" goes in as it is. Any other is lines of "TYPE STREAM PAYLOAD",
  * with | for a NUL, which get sound headers so that the search reaches what is behind them. */
-#include "launcher/link/node.h"
+#include "launcher/fleet/helper.h"
 #include "tests/fuzz/target.h"
 
 #include <string.h>
@@ -50,14 +50,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static const StreamKind kind = {ignore_write, NULL, ignore_close};
     Stream *carrier = g_new(Stream, 1);
     stream_init(carrier, &kind);
-    Node *node = node_new(carrier);
+    Helper *helper = helper_new(carrier);
     g_autoptr(GPtrArray) streams = g_ptr_array_new_with_free_func((GDestroyNotify)stream_close);
-    Stream *listener = node_listen(node, "127.0.0.1", 0, 0);
+    Stream *listener = helper_listen(helper, "127.0.0.1", 0, 0);
     listener->on_accept = keep_connection;
     listener->owner = streams;
     g_ptr_array_add(streams, listener);
-    g_ptr_array_add(streams, node_spawn(node, &(Spawn){(char *[]){"true", NULL}}));
-    g_ptr_array_add(streams, node_connect(node, "127.0.0.1", 1));
+    g_ptr_array_add(streams, helper_spawn(helper, &(Spawn){(char *[]){"true", NULL}}));
+    g_ptr_array_add(streams, helper_connect(helper, "127.0.0.1", 1));
 
     /* In pieces, as a network delivers it. */
     for (size_t done = 0, piece = 1 + size % 64; done < bytes->len; done += piece) {
@@ -69,6 +69,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         g_assert(stream->output->len + stream->errors->len <= WIRE_WINDOW);
         g_free(stream_trouble(stream));
     }
-    node_free(node);
+    helper_free(helper);
     return 0;
 }

@@ -49,56 +49,56 @@ const char *describe_words(char **words)
     return words ? test_keep(g_strjoinv("|", words)) : NULL;
 }
 
-static Settings *try_load(const char *arguments, GError **error)
+static JobSpec *try_load(const char *arguments, GError **error)
 {
     g_autofree char *line = g_strconcat("gpurun ", arguments, NULL);
     g_auto(GStrv) argv = NULL;
     if (!g_shell_parse_argv(line, NULL, &argv, NULL))
         g_error("bad quoting in %s", line);
-    return settings_load(argv, error);
+    return spec_load(argv, error);
 }
 
-Settings *load(const char *arguments)
+JobSpec *load(const char *arguments)
 {
     g_autoptr(GError) error = NULL;
-    Settings *settings = try_load(arguments, &error);
-    if (!settings)
+    JobSpec *spec = try_load(arguments, &error);
+    if (!spec)
         g_error("gpurun %s: %s", arguments, error->message);
-    return settings;
+    return spec;
 }
 
 const char *error_of(const char *arguments)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Settings) settings = try_load(arguments, &error);
-    return settings ? NULL : test_keep(g_strdup(error->message));
+    g_autoptr(JobSpec) spec = try_load(arguments, &error);
+    return spec ? NULL : test_keep(g_strdup(error->message));
 }
 
 const char *hosts_of(const char *arguments)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Settings) settings = try_load(arguments, &error);
-    return describe_hosts(settings ? settings->hosts : NULL, error);
+    g_autoptr(JobSpec) spec = try_load(arguments, &error);
+    return describe_hosts(spec ? spec->hosts : NULL, error);
 }
 
 const char *notices_of(const char *arguments)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Settings) settings = try_load(arguments, &error);
-    return settings ? describe_list(settings->notices) : describe_error(error);
+    g_autoptr(JobSpec) spec = try_load(arguments, &error);
+    return spec ? describe_list(spec->notices) : describe_error(error);
 }
 
 const char *variables_of(const char *arguments)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Settings) settings = try_load(arguments, &error);
-    if (!settings)
+    g_autoptr(JobSpec) spec = try_load(arguments, &error);
+    if (!spec)
         return describe_error(error);
     g_autoptr(GList) names =
-        g_list_sort(g_hash_table_get_keys(settings->variables), (GCompareFunc)strcmp);
+        g_list_sort(g_hash_table_get_keys(spec->variables), (GCompareFunc)strcmp);
     GString *text = g_string_new(NULL);
     for (GList *name = names; name; name = name->next)
         g_string_append_printf(text, "%s%s=%s", name->prev ? " " : "", (char *)name->data,
-                               (char *)g_hash_table_lookup(settings->variables, name->data));
+                               (char *)g_hash_table_lookup(spec->variables, name->data));
     return test_keep(g_string_free(text, FALSE));
 }

@@ -2,7 +2,7 @@
  * The harness frees what these return. A failure gives "error: " and its message. */
 #pragma once
 
-#include "launcher/settings/settings.h"
+#include "launcher/spec/spec.h"
 #include "tests/unit/harness.h"
 
 /* "root@qs2:4(port=22)(gpus=0,1) qs3" */
@@ -13,7 +13,7 @@ const char *describe_list(const GPtrArray *strings);
 const char *describe_words(char **words);
 
 /* These take gpurun's arguments as one would type them in a shell. load() must succeed. */
-Settings *load(const char *arguments);
+JobSpec *load(const char *arguments);
 const char *error_of(const char *arguments);
 const char *hosts_of(const char *arguments);
 const char *notices_of(const char *arguments);

@@ -2,55 +2,55 @@
 
 static const char *command_of(const char *arguments)
 {
-    g_autoptr(Settings) settings = load(arguments);
-    return describe_words(settings->command);
+    g_autoptr(JobSpec) spec = load(arguments);
+    return describe_words(spec->command);
 }
 
 static void defaults(void)
 {
-    g_autoptr(Settings) settings = load("./train");
-    ASSERT_NUMBER(settings->subcommand, SUBCOMMAND_RUN);
-    ASSERT_TEXT(describe_hosts(settings->hosts, NULL), "localhost");
-    CU_ASSERT(!settings->hosts_given && !settings->rank_count && !settings->mpi_args);
-    ASSERT_NUMBER(settings->ranks_per_gpu, 1);
-    ASSERT_NUMBER(settings->ssh_timeout, 10);
-    ASSERT_NUMBER(settings->ssh_fanout, 64);
-    ASSERT_NUMBER(settings->start_timeout, 30);
-    ASSERT_NUMBER(settings->controller, CONTROLLER_AUTO);
-    ASSERT_TEXT(describe_list(settings->notices), "");
+    g_autoptr(JobSpec) spec = load("./train");
+    ASSERT_NUMBER(spec->subcommand, SUBCOMMAND_RUN);
+    ASSERT_TEXT(describe_hosts(spec->hosts, NULL), "localhost");
+    CU_ASSERT(!spec->hosts_given && !spec->rank_count && !spec->mpi_args);
+    ASSERT_NUMBER(spec->ranks_per_gpu, 1);
+    ASSERT_NUMBER(spec->ssh_timeout, 10);
+    ASSERT_NUMBER(spec->ssh_fanout, 64);
+    ASSERT_NUMBER(spec->start_timeout, 30);
+    ASSERT_NUMBER(spec->controller, CONTROLLER_AUTO);
+    ASSERT_TEXT(describe_list(spec->notices), "");
 }
 
 static void options_reach_their_fields(void)
 {
-    g_autoptr(Settings) settings = load(
+    g_autoptr(JobSpec) spec = load(
         "bench -np 3 -H a:4 -p 12345 --host-ssh-port 2222 --ssh-command 'ssh -F \"my config\"' "
         "--ssh-timeout 2.5 --ssh-fanout 8 --start-timeout 60 --network-interfaces ib0,eth0 "
         "--network-interface eth1 --network-interface ib0 --port-range 20000-20099 "
         "--container-engine podman --workdir w --no-mpi --mpi-args='-x $A' --ranks-per-gpu 2 "
         "--binding-args '-bind-to core' --withhold 'A*' --withhold B --no-torch-env --json - "
         "--output-filename out -prefix-timestamp --dry-run --verbose --disable-cache -- -e 1G");
-    ASSERT_NUMBER(settings->subcommand, SUBCOMMAND_BENCH);
-    ASSERT_NUMBER(settings->rank_count, 3);
-    ASSERT_NUMBER(settings->ranks_per_gpu, 2);
-    ASSERT_NUMBER(settings->ssh_port, 12345);
-    ASSERT_NUMBER(settings->host_ssh_port, 2222);
-    ASSERT_TEXT(describe_words(settings->ssh_command), "ssh|-F|my config");
-    ASSERT_NUMBER(settings->ssh_timeout, 2.5);
-    ASSERT_NUMBER(settings->ssh_fanout, 8);
-    ASSERT_NUMBER(settings->start_timeout, 60);
-    ASSERT_TEXT(describe_list(settings->interfaces), "ib0|eth0|eth1");
-    CU_ASSERT(settings->port_range.first == 20000 && settings->port_range.last == 20099);
-    ASSERT_TEXT(settings->container_engine, "podman");
-    ASSERT_TEXT(settings->workdir, "w");
-    ASSERT_NUMBER(settings->controller, CONTROLLER_NONE);
-    ASSERT_TEXT(describe_words(settings->mpi_args), "-x|$A");
-    ASSERT_TEXT(describe_words(settings->binding_args), "-bind-to|core");
-    ASSERT_TEXT(describe_list(settings->withheld), "A*|B");
-    ASSERT_TEXT(settings->json_path, "-");
-    ASSERT_TEXT(settings->output_folder, "out");
-    CU_ASSERT(settings->hosts_given && settings->no_torch_env && settings->timestamps &&
-              settings->dry_run && settings->verbose);
-    ASSERT_TEXT(describe_words(settings->command), "-e|1G");
+    ASSERT_NUMBER(spec->subcommand, SUBCOMMAND_BENCH);
+    ASSERT_NUMBER(spec->rank_count, 3);
+    ASSERT_NUMBER(spec->ranks_per_gpu, 2);
+    ASSERT_NUMBER(spec->ssh_port, 12345);
+    ASSERT_NUMBER(spec->host_ssh_port, 2222);
+    ASSERT_TEXT(describe_words(spec->ssh_command), "ssh|-F|my config");
+    ASSERT_NUMBER(spec->ssh_timeout, 2.5);
+    ASSERT_NUMBER(spec->ssh_fanout, 8);
+    ASSERT_NUMBER(spec->start_timeout, 60);
+    ASSERT_TEXT(describe_list(spec->interfaces), "ib0|eth0|eth1");
+    CU_ASSERT(spec->port_range.first == 20000 && spec->port_range.last == 20099);
+    ASSERT_TEXT(spec->container_engine, "podman");
+    ASSERT_TEXT(spec->workdir, "w");
+    ASSERT_NUMBER(spec->controller, CONTROLLER_NONE);
+    ASSERT_TEXT(describe_words(spec->mpi_args), "-x|$A");
+    ASSERT_TEXT(describe_words(spec->binding_args), "-bind-to|core");
+    ASSERT_TEXT(describe_list(spec->withheld), "A*|B");
+    ASSERT_TEXT(spec->json_path, "-");
+    ASSERT_TEXT(spec->output_folder, "out");
+    CU_ASSERT(spec->hosts_given && spec->no_torch_env && spec->timestamps && spec->dry_run &&
+              spec->verbose);
+    ASSERT_TEXT(describe_words(spec->command), "-e|1G");
 }
 
 static void the_command_is_untouched(void)
@@ -72,10 +72,9 @@ static void spellings(void)
                           "-n 2 -H a:2", "--num-p=2 -H a:2"};
     for (size_t i = 0; i < G_N_ELEMENTS(same); i++)
         ASSERT_TEXT(hosts_of(test_keep(g_strconcat("hosts ", same[i], NULL))), "a:2");
-    g_autoptr(Settings) settings =
-        load("check -p22 --dry --mpi-args --oversubscribe --binding-args=");
-    CU_ASSERT(settings->ssh_port == 22 && settings->dry_run && !settings->binding_args);
-    ASSERT_TEXT(describe_words(settings->mpi_args), "--oversubscribe");
+    g_autoptr(JobSpec) spec = load("check -p22 --dry --mpi-args --oversubscribe --binding-args=");
+    CU_ASSERT(spec->ssh_port == 22 && spec->dry_run && !spec->binding_args);
+    ASSERT_TEXT(describe_words(spec->mpi_args), "--oversubscribe");
 }
 
 static void variables(void)
@@ -91,8 +90,8 @@ static void variables(void)
 static void start_timeout_falls_back_to_the_environment(void)
 {
     g_setenv("HOROVOD_START_TIMEOUT", "90", TRUE);
-    g_autoptr(Settings) zero = load("check --start-timeout 0");
-    g_autoptr(Settings) given = load("check --start-timeout 5");
+    g_autoptr(JobSpec) zero = load("check --start-timeout 0");
+    g_autoptr(JobSpec) given = load("check --start-timeout 5");
     ASSERT_NUMBER(zero->start_timeout, 90);
     ASSERT_NUMBER(given->start_timeout, 5);
     g_setenv("HOROVOD_START_TIMEOUT", "soon", TRUE);
@@ -102,8 +101,8 @@ static void start_timeout_falls_back_to_the_environment(void)
 static void help_and_version_need_nothing_else(void)
 {
     test_write_file("gpurun.ini", "nonsense");
-    g_autoptr(Settings) help = load("check -h --nonsense");
-    g_autoptr(Settings) version = load("-v");
+    g_autoptr(JobSpec) help = load("check -h --nonsense");
+    g_autoptr(JobSpec) version = load("-v");
     CU_ASSERT(help->help && !help->version && help->subcommand == SUBCOMMAND_CHECK);
     CU_ASSERT(version->version && !version->help);
 }
@@ -164,12 +163,12 @@ static void mistakes(void)
 
 static void what_is_in_its_place_or_in_a_file_is_taken(void)
 {
-    g_autoptr(Settings) bench = load("bench -np=2 -i key --nccl /x -- -n 5");
+    g_autoptr(JobSpec) bench = load("bench -np=2 -i key --nccl /x -- -n 5");
     CU_ASSERT(bench->rank_count == 2 && bench->benchmark_options->len == 2);
     test_write_file("gpurun.ini", "min-busbw = 9\nnccl-pairs = true\n");
-    g_autoptr(Settings) links = load("links --nccl /x");
+    g_autoptr(JobSpec) links = load("links --nccl /x");
     CU_ASSERT(links->nccl_pairs);
-    g_autoptr(Settings) run = load("link a b");
+    g_autoptr(JobSpec) run = load("link a b");
     ASSERT_TEXT(run->command[0], "link");
 }
 

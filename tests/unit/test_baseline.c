@@ -1,5 +1,5 @@
 #include "hostfile/hostset.h"
-#include "launcher/report/baseline.h"
+#include "launcher/view/baseline.h"
 #include "tests/unit/harness.h"
 #include "tests/unit/reports.h"
 

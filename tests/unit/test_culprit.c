@@ -1,5 +1,5 @@
-#include "launcher/launch/culprit.h"
-#include "launcher/launch/testimony.h"
+#include "launcher/job/culprit.h"
+#include "launcher/job/testimony.h"
 #include "tests/unit/harness.h"
 
 #include <signal.h>

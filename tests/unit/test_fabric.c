@@ -1,7 +1,7 @@
 /* The rounds and the diagnosis, on networks that are worked out and not measured. */
 #include "hostfile/hostset.h"
-#include "launcher/fabric/diagnosis.h"
-#include "launcher/fabric/rounds.h"
+#include "launcher/measure/diagnosis.h"
+#include "launcher/measure/rounds.h"
 #include "tests/unit/harness.h"
 
 #define FULL 10e9

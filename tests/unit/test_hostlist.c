@@ -1,5 +1,5 @@
+#include "base/text.h"
 #include "hostfile/hostlist.h"
-#include "hostfile/text.h"
 #include "tests/unit/describe.h"
 
 static const char *from_bytes(const char *bytes, size_t length)

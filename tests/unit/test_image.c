@@ -1,6 +1,6 @@
 /* What an image requires of the driver, and how its container is asked for. */
-#include "launcher/connect/recipe.h"
-#include "launcher/connect/requirement.h"
+#include "launcher/transport/container/recipe.h"
+#include "launcher/transport/container/requirement.h"
 #include "tests/unit/describe.h"
 
 static const char *judge(const char *variable, const char *driver, const char *model)
@@ -46,8 +46,8 @@ static void the_image_s_cuda_version_implies_a_requirement(void)
 
 static const char *first_volume(const char *line)
 {
-    g_autoptr(Settings) settings = load(line);
-    return test_keep(g_strdup(settings->volumes->pdata[0]));
+    g_autoptr(JobSpec) spec = load(line);
+    return test_keep(g_strdup(spec->volumes->pdata[0]));
 }
 
 #define VOLUME(text) first_volume("--image a --volume " text " true")
@@ -85,22 +85,22 @@ static void a_mistyped_volume_is_refused(void)
     ASSERT_CONTAINS(error_of("--volume '/a, /b' true"), "is more than one volume");
     ASSERT_CONTAINS(error_of("--image a -v /a:/b true"), "did you mean --volume");
     test_write_file("data/file", "");
-    g_autoptr(Settings) settings = load("--image a --volume data:/d true");
-    ASSERT_CONTAINS(settings->notices->pdata[0], "./data:/d mounts the folder");
+    g_autoptr(JobSpec) spec = load("--image a --volume data:/d true");
+    ASSERT_CONTAINS(spec->notices->pdata[0], "./data:/d mounts the folder");
 }
 
 static void the_stronger_of_image_and_container_wins(void)
 {
     test_write_file("gpurun.ini", "container = old\nhosts = a, b\n[host b]\ncontainer = own\n");
-    g_autoptr(Settings) settings = load("--image new:1 true");
-    const Host *a = settings->hosts->pdata[0], *b = settings->hosts->pdata[1];
+    g_autoptr(JobSpec) spec = load("--image new:1 true");
+    const Host *a = spec->hosts->pdata[0], *b = spec->hosts->pdata[1];
     ASSERT_TEXT(a->image, "new:1");
-    ASSERT_CONTAINS(a->container, settings->job_id);
+    ASSERT_CONTAINS(a->container, spec->job_id);
     ASSERT_TEXT(b->image, NULL);
     ASSERT_TEXT(b->container, "own");
 
     test_write_file("gpurun.ini", "image = old\n");
-    g_autoptr(Settings) other = load("--container new true");
+    g_autoptr(JobSpec) other = load("--container new true");
     ASSERT_TEXT(((const Host *)other->hosts->pdata[0])->image, NULL);
     ASSERT_CONTAINS(error_of("--image a --container b true"), "not allowed with --image");
     ASSERT_CONTAINS(error_of("--image=-v true"), "is not the name of an image");
@@ -110,11 +110,11 @@ static void the_stronger_of_image_and_container_wins(void)
 
 static void the_user_s_arguments_cannot_rename_the_container(void)
 {
-    g_autoptr(Settings) settings =
+    g_autoptr(JobSpec) spec =
         load("--image a --container-args '--name b' --container-args --ipc=host true");
     g_autoptr(GPtrArray) folders = g_ptr_array_new();
     g_auto(GStrv) argv =
-        recipe_command(&(Recipe){"podman", "root", folders}, settings, settings->hosts->pdata[0]);
+        recipe_command(&(Recipe){"podman", "root", folders}, spec, spec->hosts->pdata[0]);
     ASSERT_CONTAINS(describe_words(argv), "|--name|b|--ipc=host|--name=gpurun-");
     CU_ASSERT_PTR_NULL(strstr(describe_words(argv), "--shm-size"));
 }

@@ -63,13 +63,13 @@ static void the_command_line_wins(void)
                     "mpi-args = -x A\n  -x 'B ; C'\n[env]\nA = 1\nB = 1\n");
     const char *arguments = "check -H a:2 -np 2 --mpi --network-interface ib0 --withhold B "
                             "--no-autotune -x B=2 -x HOROVOD_LOG_LEVEL=DEBUG";
-    g_autoptr(Settings) settings = load(arguments);
-    ASSERT_TEXT(describe_hosts(settings->hosts, NULL), "a:2");
-    CU_ASSERT(settings->rank_count == 2 && settings->verbose);
-    ASSERT_NUMBER(settings->controller, CONTROLLER_MPI);
-    ASSERT_TEXT(describe_list(settings->interfaces), "ib0");
-    ASSERT_TEXT(describe_list(settings->withheld), "A*|B");
-    ASSERT_TEXT(describe_words(settings->mpi_args), "-x|A|-x|B ; C");
+    g_autoptr(JobSpec) spec = load(arguments);
+    ASSERT_TEXT(describe_hosts(spec->hosts, NULL), "a:2");
+    CU_ASSERT(spec->rank_count == 2 && spec->verbose);
+    ASSERT_NUMBER(spec->controller, CONTROLLER_MPI);
+    ASSERT_TEXT(describe_list(spec->interfaces), "ib0");
+    ASSERT_TEXT(describe_list(spec->withheld), "A*|B");
+    ASSERT_TEXT(describe_words(spec->mpi_args), "-x|A|-x|B ; C");
     ASSERT_TEXT(variables_of(arguments), "A=1 B=2 HOROVOD_LOG_LEVEL=DEBUG");
 }
 
@@ -79,11 +79,11 @@ static void paths_start_from_the_file(void)
     test_write_file("site/tuning.yaml", "params: {cache_capacity: 1}");
     test_write_file("site/my.ini", "hostfile = hosts\nssh-identity-file = id\nworkdir = ~/w\n"
                                    "json = -\nconfig-file = tuning.yaml\ncache-capacity = 2\n");
-    g_autoptr(Settings) settings = load("check --config site/my.ini");
-    ASSERT_TEXT(describe_hosts(settings->hosts, NULL),
+    g_autoptr(JobSpec) spec = load("check --config site/my.ini");
+    ASSERT_TEXT(describe_hosts(spec->hosts, NULL),
                 test_keep(g_strdup_printf("a:1(key=%s/site/id)", test_keep(g_get_current_dir()))));
-    ASSERT_TEXT(settings->workdir, test_keep(g_build_filename(g_get_home_dir(), "w", NULL)));
-    ASSERT_TEXT(settings->json_path, "-");
+    ASSERT_TEXT(spec->workdir, test_keep(g_build_filename(g_get_home_dir(), "w", NULL)));
+    ASSERT_TEXT(spec->json_path, "-");
     ASSERT_TEXT(variables_of("check --config site/my.ini"), "HOROVOD_CACHE_CAPACITY=1");
 }
 

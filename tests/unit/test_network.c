@@ -1,4 +1,4 @@
-#include "launcher/network/blame.h"
+#include "launcher/probe/blame.h"
 #include "tests/unit/harness.h"
 
 #include <string.h>

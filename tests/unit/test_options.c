@@ -1,6 +1,6 @@
 /* What must hold for every row of the option table. */
-#include "launcher/settings/choice.h"
-#include "launcher/settings/flag.h"
+#include "launcher/spec/choice.h"
+#include "launcher/spec/flag.h"
 #include "tests/unit/describe.h"
 
 static void every_option_is_in_the_manual(void)
@@ -78,7 +78,7 @@ static void horovodruns_prefixes_keep_their_meaning(void)
 
 static void help_is_complete_and_fits_a_terminal(void)
 {
-    const char *help = test_keep(settings_help(SUBCOMMAND_RUN));
+    const char *help = test_keep(spec_help(SUBCOMMAND_RUN));
     unsigned common = 0;
     for (const Option *option = options; option->names[0]; option++) {
         if (option->topic != TOPIC_HIDDEN)
@@ -87,7 +87,7 @@ static void help_is_complete_and_fits_a_terminal(void)
     }
     ASSERT_NUMBER(common, 10);
     for (Subcommand subcommand = SUBCOMMAND_RUN; subcommand <= SUBCOMMAND_HOSTS; subcommand++) {
-        g_auto(GStrv) lines = g_strsplit(test_keep(settings_help(subcommand)), "\n", -1);
+        g_auto(GStrv) lines = g_strsplit(test_keep(spec_help(subcommand)), "\n", -1);
         for (char **line = lines; *line; line++)
             ASSERT_TEXT(strlen(*line) > 80 ? *line : NULL, NULL);
     }

@@ -1,6 +1,6 @@
-#include "launcher/output/heatmap.h"
-#include "launcher/report/figures.h"
-#include "launcher/report/page.h"
+#include "launcher/view/figures.h"
+#include "launcher/view/heatmap.h"
+#include "launcher/view/page.h"
 #include "tests/unit/harness.h"
 #include "tests/unit/reports.h"
 

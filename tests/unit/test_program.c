@@ -1,4 +1,4 @@
-#include "mpi-glue/argv.h"
+#include "base/argv.h"
 #include "mpi-glue/program.h"
 #include "tests/unit/harness.h"
 

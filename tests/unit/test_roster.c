@@ -77,9 +77,9 @@ static void allocations_give_names_but_no_slots(void)
 static void an_allocation_of_this_machine_is_local(void)
 {
     g_setenv("SLURM_JOB_NODELIST", g_get_host_name(), TRUE);
-    g_autoptr(Settings) settings = load("hosts -np 4");
-    ASSERT_TEXT(describe_hosts(settings->hosts, NULL), "localhost:4");
-    CU_ASSERT_FALSE(settings->hosts_given);
+    g_autoptr(JobSpec) spec = load("hosts -np 4");
+    ASSERT_TEXT(describe_hosts(spec->hosts, NULL), "localhost:4");
+    CU_ASSERT_FALSE(spec->hosts_given);
 }
 
 static void broken_allocations(void)

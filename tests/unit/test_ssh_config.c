@@ -1,5 +1,5 @@
 #include "harness.h"
-#include "launcher/ssh/external.h"
+#include "launcher/transport/ssh/external.h"
 
 #include <sys/socket.h>
 
@@ -98,7 +98,7 @@ static void the_agent_follows_identity_agent(void)
     }
 }
 
-static void settings_beyond_libssh_are_named(void)
+static void spec_beyond_libssh_are_named(void)
 {
     const char *cases[][2] = {{"proxyjump gate", "ProxyJump"},
                               {"proxycommand nc %h %p", "ProxyCommand"},
@@ -147,7 +147,7 @@ static void another_program_gets_no_openssh_options(void)
 TESTS(TEST(without_a_client_the_defaults_apply), TEST(the_destination_is_read),
       TEST(paths_are_expanded), TEST(the_named_key_is_first_and_literal),
       TEST(known_hosts_paths_may_hold_spaces), TEST(keys_may_be_recorded_nowhere),
-      TEST(the_agent_follows_identity_agent), TEST(settings_beyond_libssh_are_named),
+      TEST(the_agent_follows_identity_agent), TEST(spec_beyond_libssh_are_named),
       TEST(ssh_accepts_new_keys_unless_the_config_is_stricter),
       TEST(ssh_gets_newer_options_only_where_needed), TEST(the_users_words_come_before_ours),
       TEST(another_program_gets_no_openssh_options));

@@ -1,6 +1,6 @@
 #include "harness.h"
-#include "launcher/ssh/complaint.h"
-#include "launcher/ssh/tail.h"
+#include "launcher/transport/ssh/complaint.h"
+#include "launcher/transport/ssh/tail.h"
 
 #define PROXY_ENDED \
     "kex_exchange_identification: Connection closed by remote host\r\n" \

@@ -1,5 +1,5 @@
 #include "harness.h"
-#include "launcher/ssh/knownhosts.h"
+#include "launcher/transport/ssh/knownhosts.h"
 
 #include <errno.h>
 

@@ -49,8 +49,8 @@ static void flags_win_wherever_they_stand(void)
                               "autotune: {warmup_samples: 4}");
     ASSERT_TEXT(variables_of("check --cache-capacity 2 --autotune --config h.yaml"),
                 "HOROVOD_AUTOTUNE=1 HOROVOD_AUTOTUNE_WARMUP_SAMPLES=4 HOROVOD_CACHE_CAPACITY=2");
-    g_autoptr(Settings) from_file = load("check --config-file h.yaml");
-    g_autoptr(Settings) from_flag = load("check --mpi --config-file h.yaml");
+    g_autoptr(JobSpec) from_file = load("check --config-file h.yaml");
+    g_autoptr(JobSpec) from_flag = load("check --mpi --config-file h.yaml");
     ASSERT_NUMBER(from_file->controller, CONTROLLER_GLOO);
     ASSERT_NUMBER(from_flag->controller, CONTROLLER_MPI);
 }

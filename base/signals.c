@@ -1,0 +1,100 @@
+#include "base/signals.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib-unix.h>
+#include <signal.h>
+#include <unistd.h>
+
+enum {
+    ECHO_MICROSECONDS = G_USEC_PER_SEC / 2
+};
+
+typedef struct {
+    int number;
+    pid_t sender;
+    gint64 time;
+} Caught;
+
+static int queue[2];
+static SignalHandler current;
+static bool asked_to_stop;
+
+bool signal_means_stop(int number)
+{
+    return number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM;
+}
+
+bool signals_asked_to_stop(void)
+{
+    return asked_to_stop;
+}
+
+static void enqueue(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    int saved = errno;
+    Caught caught = {number, info->si_pid, g_get_monotonic_time()};
+    /* A full queue has enough in it already. */
+    ssize_t ignored G_GNUC_UNUSED = write(queue[1], &caught, sizeof caught);
+    errno = saved;
+}
+
+static void catch_signal(int number)
+{
+    struct sigaction action = {.sa_sigaction = enqueue, .sa_flags = SA_SIGINFO | SA_RESTART};
+    sigaction(number, &action, NULL);
+}
+
+/* timeout(1) leads our process group. It signals its child and then the group, with a CONT that may
+ * be caught in between, and it passes on a Ctrl-C that we got too. None of that is a second Ctrl-C.
+ * The terminal's own signals have no sender, and always count. */
+static bool is_echo(Caught caught)
+{
+    static gint64 echoes_until[NSIG];
+    gint64 *until = &echoes_until[caught.number];
+    if (caught.sender > 0 && caught.sender == getpgrp() && caught.time < *until)
+        return true;
+    *until = caught.time + ECHO_MICROSECONDS;
+    return false;
+}
+
+static gboolean dequeue(int descriptor, GIOCondition condition, void *data)
+{
+    (void)condition, (void)data;
+    for (Caught caught; read(descriptor, &caught, sizeof caught) == sizeof caught;) {
+        asked_to_stop = asked_to_stop || signal_means_stop(caught.number);
+        if (!is_echo(caught) && current.handle)
+            current.handle(caught.number, current.owner);
+    }
+    return G_SOURCE_CONTINUE;
+}
+
+void signals_catch(void)
+{
+    if (pipe2(queue, O_CLOEXEC | O_NONBLOCK) != 0)
+        g_error("cannot make a pipe: %s", g_strerror(errno));
+    g_unix_fd_add(queue[0], G_IO_IN, dequeue, NULL);
+    static const int numbers[] = {SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT};
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+        catch_signal(numbers[i]);
+    if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
+        catch_signal(SIGHUP);
+    signal(SIGPIPE, SIG_IGN);
+    /* In the background, reading the terminal must fail instead of stopping us. */
+    signal(SIGTTIN, SIG_IGN);
+}
+
+SignalHandler signals_hand_to(SignalHandler handler)
+{
+    SignalHandler replaced = current;
+    current = handler;
+    return replaced;
+}
+
+void signals_suspend(void)
+{
+    signal(SIGTSTP, SIG_DFL);
+    raise(SIGTSTP);
+    catch_signal(SIGTSTP);
+}

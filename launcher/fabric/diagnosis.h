@@ -1,9 +1,0 @@
-/* What the readings say is at fault. Pure. */
-#pragma once
-
-#include "launcher/report/finding.h"
-#include "launcher/report/linktable.h"
-
-/* What is slow gets this severity; what carries nothing at all is an error. Returns whether all
- * hosts and pairs keep up with each other. */
-bool diagnose_links(const LinkTable *table, Severity severity, GPtrArray *findings);

@@ -1,0 +1,71 @@
+/* A running gpurun-node, at the far end of any stream. What it sends is not trusted. */
+#pragma once
+
+#include "base/stream.h"
+#include "launcher/node/wire.h"
+
+enum {
+    /* Enough that a node inside a node keeps a long link busy. */
+    HELPER_CARRIER_WINDOW = 1 << 20,
+};
+
+typedef enum {
+    HELPER_STARTING,
+    HELPER_READY,
+    HELPER_DETACHED, /* its connection ended, and node_attach() may give it another */
+    HELPER_LOST,
+} HelperState;
+
+typedef struct {
+    HelperState state;
+    bool may_detach;
+    unsigned unanswered_pings;
+    bool was_dismissed; /* see WIRE_DISMISSED */
+
+    /* What it said of itself; NULL while it is starting. */
+    char *program, *job_folder, *shm_folder, *working_folder;
+    unsigned long open_file_limit;
+    char **arguments, **environment;
+
+    Stream *callers; /* accepts mpirun's agents and ranks */
+
+    void (*on_change)(void *owner); /* of state or dismissal; it must not free the node */
+    void *owner;
+    GCond change;
+
+    Stream *carrier;
+    Wire wire;
+    GHashTable *streams;
+    uint32_t last_stream;
+} Helper;
+
+/* Takes the carrier, and reads whatever has already arrived on it. */
+Helper *helper_new(Stream *carrier);
+/* Returns the carrier that it replaces. */
+Stream *helper_attach(Helper *helper, Stream *carrier);
+/* Its streams end as lost, and are still their owners' to close. */
+void helper_lose(Helper *helper);
+void helper_free(Helper *helper);
+
+bool helper_wait_ready(Helper *helper, Deadline deadline);
+
+typedef struct {
+    char **argv;
+    char **environment;
+    const char *folder;            /* NULL: the node's own */
+    unsigned flags;                /* SPAWN_* */
+    unsigned long open_file_limit; /* 0: the node's own */
+} Spawn;
+
+Stream *helper_spawn(Helper *helper, const Spawn *spawn);
+/* Ports of 0 mean any. */
+Stream *helper_listen(Helper *helper, const char *address, unsigned first_port, unsigned last_port);
+Stream *helper_connect(Helper *helper, const char *address, unsigned port);
+
+/* Sends a frame that has at most a number in it. */
+void helper_tell(Helper *helper, WireType type, unsigned long number);
+/* The same, about a stream that a node holds. */
+void helper_tell_about(Stream *stream, WireType type, unsigned long number);
+
+/* Lets a node's stream hold this much more before any of it is consumed. */
+void helper_widen(Stream *stream, size_t bytes);

@@ -1,9 +1,0 @@
-/* Carries gpurun's stdin to rank 0. */
-#pragma once
-
-#include "launcher/launch/job.h"
-
-Input *input_start(Stream *process);
-/* Call it when the process has news, which may be that it has room again. */
-void input_resume(Input *input);
-void input_free(Input *input);

@@ -1,0 +1,147 @@
+#include "launcher/measure/rounds.h"
+
+#include "launcher/measure/suspects.h"
+
+enum {
+    QUICK_ROUNDS = 3,
+    /* So the quick rounds alone, in which all hosts load the network, convict nobody. */
+    ENOUGH_WITNESSES = QUICK_ROUNDS + 1,
+};
+
+typedef struct {
+    const LinkTable *table;
+    GArray *pairs;
+    bool *is_taken;
+} Round;
+
+static Round round_new(const LinkTable *table)
+{
+    return (Round){table, g_array_new(FALSE, FALSE, sizeof(Pair)), g_new0(bool, table->hosts->len)};
+}
+
+static GArray *round_finish(Round *round)
+{
+    g_free(round->is_taken);
+    return round->pairs;
+}
+
+static bool is_free(const Round *round, const LinkHost *host)
+{
+    return !host->is_gone && !round->is_taken[host->index];
+}
+
+static void pair_if_free(Round *round, unsigned first, unsigned second)
+{
+    Pair pair = {round->table->hosts->pdata[first], round->table->hosts->pdata[second]};
+    if (first == second || !is_free(round, pair.first) || !is_free(round, pair.second))
+        return;
+    round->is_taken[first] = round->is_taken[second] = true;
+    g_array_append_val(round->pairs, pair);
+}
+
+static unsigned rounds_in_tournament(unsigned host_count)
+{
+    return host_count % 2 ? host_count : host_count - 1;
+}
+
+unsigned rounds_in_survey(unsigned host_count, bool all_pairs)
+{
+    return all_pairs ? MAX(rounds_in_tournament(host_count), QUICK_ROUNDS) : QUICK_ROUNDS;
+}
+
+/* Hosts meet if their numbers have this sum. The one that would meet itself gets the last host of
+ * an even count, and else sits out. */
+static void pair_by_sum(Round *round, unsigned sum)
+{
+    unsigned count = round->table->hosts->len, circle = rounds_in_tournament(count);
+    for (unsigned host = 0; host < circle; host++) {
+        unsigned partner = (sum + circle - host) % circle;
+        pair_if_free(round, host, partner == host && circle < count ? circle : partner);
+    }
+}
+
+/* The quick rounds cover the ring that an allreduce takes, and then pairs that are far apart. */
+GArray *round_of_survey(const LinkTable *table, unsigned number, bool all_pairs)
+{
+    Round round = round_new(table);
+    unsigned count = table->hosts->len;
+    if (all_pairs) {
+        pair_by_sum(&round, number);
+    } else if (number == QUICK_ROUNDS - 1) {
+        pair_by_sum(&round, rounds_in_tournament(count) - 1);
+    } else {
+        for (unsigned host = number; host < count; host += 2)
+            pair_if_free(&round, host, (host + 1) % count);
+    }
+    return round_finish(&round);
+}
+
+static int by_doubt(const void *a, const void *b)
+{
+    const Link *first = *(Link *const *)a, *second = *(Link *const *)b;
+    if (first->readings != second->readings)
+        return first->readings < second->readings ? -1 : 1;
+    return (first->rate > second->rate) - (first->rate < second->rate);
+}
+
+static void retry_paths(Round *round)
+{
+    g_autoptr(GPtrArray) slow = g_ptr_array_new();
+    for (unsigned i = 0; i < round->table->links->len; i++) {
+        if (path_is_suspect(round->table, round->table->links->pdata[i]))
+            g_ptr_array_add(slow, round->table->links->pdata[i]);
+    }
+    g_ptr_array_sort(slow, by_doubt);
+    for (unsigned i = 0; i < slow->len; i++) {
+        const Link *link = slow->pdata[i];
+        pair_if_free(round, link->ends[SIDE_SENDING]->index, link->ends[SIDE_RECEIVING]->index);
+    }
+}
+
+/* Best is a partner that has been fast where the suspect needs it to be, and then a new one. */
+static unsigned worth_as_partner(const LinkTable *table, const LinkHost *suspect,
+                                 const LinkHost *partner)
+{
+    unsigned worth = link_between(suspect, partner) ? 1 : 2;
+    for (Side side = 0; side < SIDE_COUNT; side++) {
+        if (side_is_suspect(table, suspect, side) &&
+            !side_is_suspect(table, partner, OTHER_SIDE(side)))
+            worth += 2;
+    }
+    return worth;
+}
+
+static void find_partner(Round *round, const LinkHost *suspect)
+{
+    unsigned best = suspect->index, best_worth = 0;
+    for (unsigned i = 0; i < round->table->hosts->len; i++) {
+        const LinkHost *partner = round->table->hosts->pdata[i];
+        unsigned worth = partner != suspect && is_free(round, partner)
+                             ? worth_as_partner(round->table, suspect, partner)
+                             : 0;
+        if (worth > best_worth) {
+            best = i;
+            best_worth = worth;
+        }
+    }
+    pair_if_free(round, suspect->index, best);
+}
+
+static bool is_in_doubt(const LinkTable *table, const LinkHost *host, Side side)
+{
+    return side_is_suspect(table, host, side) &&
+           find_witnesses(table, host, side, NULL) < ENOUGH_WITNESSES;
+}
+
+GArray *round_of_follow_up(const LinkTable *table)
+{
+    Round round = round_new(table);
+    retry_paths(&round);
+    for (unsigned i = 0; i < table->hosts->len; i++) {
+        const LinkHost *host = table->hosts->pdata[i];
+        if (is_free(&round, host) &&
+            (is_in_doubt(table, host, SIDE_SENDING) || is_in_doubt(table, host, SIDE_RECEIVING)))
+            find_partner(&round, host);
+    }
+    return round_finish(&round);
+}

@@ -1,0 +1,89 @@
+/* Measures each direction in turn with the applets of launcher/node/traffic.h. */
+#include "launcher/fleet/remote.h"
+#include "launcher/measure/gauge.h"
+#include "launcher/node/traffic.h"
+
+#include <string.h>
+
+/* A sender has ended by then, or has given up by itself. */
+#define SENDER_SECONDS 5
+
+enum {
+    BYTES,
+    NANOSECONDS,
+    ROUND_TRIP,
+    RESULT_LENGTH,
+};
+
+static Stream *start(Party *party, const char *applet, char **arguments, const char *secret)
+{
+    Stream *stream = remote_applet(party->member->connection.job_helper, applet, arguments);
+    stream_write(stream, secret, TRAFFIC_SECRET_LENGTH);
+    return stream;
+}
+
+/* Takes a line of exactly this many whole numbers off the output. */
+static bool read_numbers(Stream *stream, Deadline deadline, guint64 *numbers, unsigned count)
+{
+    if (!stream_wait_text(stream, "\n", deadline))
+        return false;
+    g_autofree char *line = g_strndup(stream->output->str, strcspn(stream->output->str, "\n"));
+    stream_consume(stream, stream->output, strlen(line) + 1);
+    g_auto(GStrv) words = g_strsplit(line, " ", (int)count);
+    for (unsigned i = 0; i < count; i++) {
+        if (!words[i] ||
+            !g_ascii_string_to_unsigned(words[i], 10, 0, G_MAXINT64, &numbers[i], NULL))
+            return false;
+    }
+    return true;
+}
+
+static void collect(Meeting *meeting, Party *from, Party *to, Stream *sender)
+{
+    double patience = to->member->cluster->spec->start_timeout;
+    guint64 numbers[RESULT_LENGTH];
+    if (!stream_wait_end(sender, deadline_after(SENDER_SECONDS + patience))) {
+        gauge_lose(from, sender);
+    } else if (!read_numbers(sender, 0, numbers, RESULT_LENGTH) || numbers[NANOSECONDS] == 0) {
+        g_autofree char *trouble = stream_trouble(sender);
+        gauge_record_failure(meeting, from, to, trouble);
+    } else if (numbers[BYTES] == 0) {
+        gauge_record_failure(meeting, from, to, "small packets arrive, but large ones do not");
+    } else {
+        double bytes = (double)numbers[BYTES], seconds = (double)numbers[NANOSECONDS] / 1e9;
+        link_table_record(meeting->table, from->host, to->host, 8 * bytes / seconds,
+                          (double)numbers[ROUND_TRIP] / 1e9);
+    }
+}
+
+static void measure(Meeting *meeting, Party *from, Party *to)
+{
+    const JobSpec *spec = to->member->cluster->spec;
+    const char *address = to->member->address;
+    g_autofree char *secret = g_uuid_string_random();
+    g_autofree char *first = g_strdup_printf("%u", spec->port_range.first);
+    g_autofree char *last = g_strdup_printf("%u", spec->port_range.last);
+    to->member->stage = "opening a port";
+    g_autoptr(Stream) receiver = start(to, "receive", WORDS(address, first, last), secret);
+    guint64 offer[2];
+    if (!read_numbers(receiver, deadline_after(spec->start_timeout), offer, 2)) {
+        Finding *finding = gauge_lose(to, receiver);
+        if (receiver->exited && spec->port_range.first)
+            finding_advise(finding, "give --port-range more ports, all above 1023");
+        return;
+    }
+    g_autofree char *port = g_strdup_printf("%" G_GUINT64_FORMAT, offer[0]);
+    g_autofree char *streams = g_strdup_printf("%" G_GUINT64_FORMAT, offer[1]);
+    from->member->stage = "sending";
+    to->member->stage = "receiving";
+    g_autoptr(Stream) sender = start(from, "send", WORDS(address, port, streams), secret);
+    collect(meeting, from, to, sender);
+}
+
+void gauge_tcp(Meeting *meeting)
+{
+    Party *first = meeting->parties[0], *second = meeting->parties[1];
+    measure(meeting, first, second);
+    if (!first->host->is_gone && !second->host->is_gone)
+        measure(meeting, second, first);
+}

@@ -1,7 +1,0 @@
-/* The links as a picture for the terminal. Pure. */
-#pragma once
-
-#include "launcher/report/linktable.h"
-
-/* Marks say all that the colours do. */
-char *heat_map(const LinkTable *table, bool coloured);

@@ -1,0 +1,34 @@
+/* The networks that a job might use, judged by the hosts' addresses alone. Pure. */
+#pragma once
+
+#include "launcher/probe/interface.h"
+#include "launcher/view/finding.h"
+
+typedef struct {
+    const char *name;
+    const GArray *interfaces;
+    char **wanted; /* the names that the user chose for it; NULL if none */
+} NetworkHost;
+
+/* Best first. */
+typedef enum {
+    NETWORK_SUBNET,
+    NETWORK_ROUTED,
+    NETWORK_INDIRECT, /* through a tunnel, or a bridge that holds the host's own port */
+    NETWORK_LOOPBACK,
+} NetworkKind;
+
+typedef struct {
+    NetworkKind kind;
+    unsigned megabits;     /* of its slowest link whose speed is known; else 0 */
+    GPtrArray *interfaces; /* an Interface of each host, in order */
+} Candidate;
+
+/* An array of Candidate, best first. If it is empty, an error was added to the findings. */
+GPtrArray *candidates_propose(const NetworkHost *hosts, unsigned count, GPtrArray *findings);
+
+/* Whether the host's ranks may use this interface. */
+bool candidate_may_use(const NetworkHost *host, const Interface *interface);
+
+/* Its CIDRs, with commas. */
+char *candidate_subnets(const Candidate *candidate);

@@ -1,0 +1,92 @@
+/* The command that a host's ranks run: the user's, or a copy of the benchmark. */
+#include "base/argv.h"
+#include "launcher/fleet/shipment.h"
+#include "launcher/probe/survey.h"
+
+static bool copy(Survey *survey, const Shipment *shipment, const char *path)
+{
+    Helper *helper = survey->connection->job_helper;
+    g_autoptr(Stream) stat = remote_applet(helper, "stat", WORDS(path));
+    if (!survey_wait(survey, stat, "looking for the benchmark"))
+        return false;
+    if (remote_path_fact(stat, 0).kind == 'x')
+        return true;
+    Deadline deadline = deadline_after(survey->connection->spec->start_timeout);
+    g_autoptr(Stream) write =
+        remote_write_paced(helper, path, shipment->bytes, shipment->length, deadline);
+    if (!survey_wait(survey, write, "copying the benchmark"))
+        return false;
+    if (stream_status(write) == 0)
+        return true;
+    g_autofree char *trouble = stream_trouble(write);
+    Finding *finding =
+        findings_add(survey->findings, SEVERITY_ERROR, "bench.copy", survey->connection->host->name,
+                     "did not take a copy of the benchmark");
+    finding_explain(finding, "%s", trouble);
+    finding_advise(finding,
+                   "make room in that folder on " FINDING_HOST ", or let this user write to it");
+    return false;
+}
+
+static char *find_installed(Survey *survey, const char *name)
+{
+    Helper *helper = survey->connection->job_helper;
+    g_autofree char *folder = g_path_get_dirname(helper->program);
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_autoptr(Stream) version = remote_run(helper, WORDS(path, "--version"), helper->environment);
+    if (!survey_wait(survey, version, "looking for the benchmark"))
+        return NULL;
+    g_autofree char *ours = g_strdup_printf("%s " GPURUN_VERSION "\n", name);
+    if (g_str_has_prefix(version->output->str, ours))
+        return g_steal_pointer(&path);
+    Finding *finding =
+        findings_add(survey->findings, SEVERITY_ERROR, "bench.copy", survey->connection->host->name,
+                     "has another CPU type, and no %s " GPURUN_VERSION " that runs", name);
+    g_autofree char *trouble = stream_status(version) == 0
+                                   ? g_strconcat("it is ", version->output->str, NULL)
+                                   : stream_trouble(version);
+    finding_explain(finding, "%s: %s", path, trouble);
+    finding_advise(finding, "install all of gpurun " GPURUN_VERSION " on " FINDING_HOST);
+    return NULL;
+}
+
+char *facts_place_shipment(Survey *survey, const char *name)
+{
+    if (connection_has_installed_helper(survey->connection))
+        return find_installed(survey, name);
+    g_autoptr(GError) error = NULL;
+    const Shipment *shipment = shipment_get(name, &error);
+    if (!shipment) {
+        Finding *finding = findings_add(survey->findings, SEVERITY_ERROR, "bench.copy", NULL,
+                                        "%s is not installed beside gpurun", name);
+        finding_explain(finding, "%s", error->message);
+        finding_advise(finding,
+                       "build and install gpurun again; gpurun-allreduce needs MPI's headers");
+        return NULL;
+    }
+    if (survey->connection->venue == VENUE_THIS_MACHINE)
+        return g_strdup(shipment->path);
+    /* That folder is known to let programs run. */
+    g_autofree char *folder = g_path_get_dirname(survey->connection->job_helper->program);
+    g_autofree char *path = g_build_filename(folder, shipment->remote_name, NULL);
+    return copy(survey, shipment, path) ? g_steal_pointer(&path) : NULL;
+}
+
+bool survey_command(Survey *survey)
+{
+    const JobSpec *spec = survey->connection->spec;
+    g_autoptr(GPtrArray) argv = argv_new();
+    if (spec->subcommand == SUBCOMMAND_BENCH) {
+        bool has_mpi = spec->controller != CONTROLLER_NONE && spec->controller != CONTROLLER_GLOO;
+        g_ptr_array_add(argv,
+                        facts_place_shipment(survey, has_mpi ? SHIPMENT_ALLREDUCE : SHIPMENT_NCCL));
+        if (!argv->pdata[0])
+            return false;
+    }
+    argv_add_all(argv, spec->command);
+    /* So that it gets the PATH that a Python job would. */
+    if (spec->check_build && argv->len == 0)
+        argv_add(argv, "python", NULL);
+    survey->facts->command = argv_finish(g_steal_pointer(&argv));
+    return true;
+}

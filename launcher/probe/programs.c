@@ -1,0 +1,128 @@
+/* What the job's PATH finds on a host. */
+#include "base/argv.h"
+#include "launcher/node/binary.h"
+#include "launcher/probe/survey.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+/* All but the last belong to an MPI. */
+static const char *const tools[] = {"mpirun",          "orted",      "prted",
+                                    "hydra_pmi_proxy", "nvidia-smi", NULL};
+
+static void replace(char **field, char *text)
+{
+    g_free(*field);
+    *field = text;
+}
+
+static void read_tools(Facts *facts, char **lines, unsigned index)
+{
+    g_clear_pointer(&facts->tools, g_hash_table_unref);
+    facts->tools = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    GString *digests = g_string_new(NULL);
+    for (const char *const *tool = tools; *tool; tool++, index++) {
+        char *path = program_inspected(lines, index, "program");
+        g_autofree char *digest = program_inspected(lines, index, "digest");
+        if (path)
+            g_hash_table_insert(facts->tools, (char *)*tool, path);
+        if (digest && tool[1])
+            g_string_append_len(digests, digest, (gssize)strcspn(digest, " "));
+    }
+    replace(&facts->mpi_digest, g_string_free(digests, FALSE));
+}
+
+static void compare_with_our_script(Facts *facts)
+{
+    g_autofree char *path =
+        g_canonicalize_filename(facts->script, facts->missing_folder ? NULL : facts->workdir);
+    guint64 ours = facts->script_digest ? file_digest(path) : 0;
+    struct stat status;
+    facts->has_our_script = ours && g_ascii_strtoull(facts->script_digest, NULL, 16) == ours;
+    facts->has_stale_script = ours && !facts->has_our_script && !facts->missing_folder &&
+                              stat(path, &status) == 0 && status.st_mtime > facts->script_time;
+}
+
+static void read_script(Facts *facts, char **lines, unsigned index)
+{
+    g_autofree char *digest = program_inspected(lines, index, "digest");
+    const char *time = digest ? strchr(digest, ' ') : NULL;
+    replace(&facts->script_digest, time ? g_strndup(digest, time - digest) : NULL);
+    facts->script_time = time ? g_ascii_strtoll(time, NULL, 10) : 0;
+    compare_with_our_script(facts);
+}
+
+/* The first word is at the index, and the script that it names after it. */
+static void read_command(Facts *facts, char **lines, unsigned index)
+{
+    g_autofree char *program = program_inspected(lines, index, "program");
+    g_autofree char *readable = program_inspected(lines, index + 1, "readable");
+    facts->has_program = program;
+    replace(&facts->lacked_interpreter, program_inspected(lines, index, "lacks"));
+    replace(&facts->binary, program_inspected(lines, index, "binary"));
+    replace(&facts->loader, facts->binary ? program_inspected(lines, index, "loader") : NULL);
+    replace(&facts->python, program_inspected(lines, index, "python"));
+    bool must_exist = false;
+    replace(&facts->script, program_script(facts->command, &must_exist));
+    if (facts->script) {
+        /* A shell looks along PATH too. */
+        g_autofree char *on_path =
+            facts->python ? NULL : program_inspected(lines, index + 1, "program");
+        facts->lacks_script = must_exist && !readable && !on_path;
+        read_script(facts, lines, index + 1);
+    } else if (program && !facts->binary && facts->command[0] && strchr(facts->command[0], '/')) {
+        facts->script = g_strdup(facts->command[0]);
+        read_script(facts, lines, index);
+    }
+}
+
+static bool inspect(Survey *survey, char **environment)
+{
+    Facts *facts = survey->facts;
+    g_autoptr(GPtrArray) argv = argv_new();
+    g_auto(GStrv) words = program_words_to_inspect(facts->command);
+    argv_add(argv, "gpurun-node", "inspect", NULL);
+    argv_add_all(argv, words);
+    argv_add_all(argv, (char **)tools);
+    g_autofree char *script = program_script(facts->command, &(bool){false});
+    argv_add(argv, facts->command[0], script, NULL);
+    g_ptr_array_add(argv, NULL);
+    g_autoptr(Stream) look =
+        remote_collect(survey->connection->job_helper,
+                       &(Spawn){(char **)argv->pdata, environment, facts->workdir, SPAWN_SELF});
+    if (!survey_wait(survey, look, "looking for the job's programs"))
+        return false;
+
+    g_auto(GStrv) lines = g_strsplit(look->output->str, "\n", -1);
+    read_tools(facts, lines, g_strv_length(words));
+    read_command(facts, lines, g_strv_length(words) + g_strv_length((char **)tools));
+    program_free(facts->program);
+    facts->program = program_read(facts->command, look->output->str);
+    return true;
+}
+
+static unsigned count_essentials(const Facts *facts)
+{
+    return (facts->has_program || !facts->command[0]) + (facts_tool(facts, "mpirun") != NULL);
+}
+
+bool survey_programs(Survey *survey)
+{
+    Facts *facts = survey->facts;
+    if (!inspect(survey, facts->environment))
+        return false;
+    unsigned essentials = count_essentials(facts);
+    const char *path = g_environ_getenv(facts->environment, "PATH");
+    const char *own = g_environ_getenv(connection_home(survey->connection)->environment, "PATH");
+    if (essentials == 2 || !path || !own || g_str_equal(path, own))
+        return true;
+
+    /* The PATH of a machine outside the cluster knows nothing of what the hosts have installed. */
+    g_autofree char *both = g_strconcat(path, ":", own, NULL);
+    g_auto(GStrv) wider = g_environ_setenv(g_strdupv(facts->environment), "PATH", both, TRUE);
+    if (!inspect(survey, wider))
+        return false;
+    if (count_essentials(facts) > essentials)
+        facts->environment = g_environ_setenv(facts->environment, "PATH", both, TRUE);
+    return true;
+}

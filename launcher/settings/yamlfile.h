@@ -1,7 +1,0 @@
-/* horovodrun's --config-file. */
-#pragma once
-
-#include "launcher/settings/choice.h"
-
-/* Adds a Choice for each key that is known, and a notice for each that is not. */
-bool yamlfile_load(const char *path, GPtrArray *choices, GPtrArray *notices, GError **error);

@@ -1,0 +1,91 @@
+#include "launcher/spec/flag.h"
+
+#include "base/text.h"
+#include "launcher/spec/suggest.h"
+
+#include <string.h>
+
+static bool is_long(const char *name)
+{
+    return name[1] == '-';
+}
+
+static void add_match(GArray *matches, const Option *option, const char *name, const char *value)
+{
+    Flag flag = {option, name, value};
+    g_array_append_val(matches, flag);
+}
+
+/* The options that start with the stem, and one-letter options with the value attached. */
+static void find_inexact(GArray *matches, const char *word, const char *stem, bool own)
+{
+    const char *value = word[strlen(stem)] ? word + strlen(stem) + 1 : NULL;
+    for (const Option *option = options; option->names[0]; option++) {
+        if (option->own != own)
+            continue;
+        for (const char *const *name = option->names; *name; name++) {
+            bool is_prefix = is_long(*name) == is_long(word) && g_str_has_prefix(*name, stem);
+            bool is_attached = strlen(*name) == 2 && g_str_has_prefix(word, *name);
+            if (is_prefix || is_attached) {
+                add_match(matches, option, *name, is_prefix ? value : word + 2);
+                break;
+            }
+        }
+    }
+}
+
+static bool refuse_unknown(const char *stem, GError **error)
+{
+    const char *mpirun_options[] = {
+        "mca",        "bind-to",           "map-by", "npernode", "oversubscribe",
+        "tag-output", "allow-run-as-root", NULL};
+    if (g_strv_contains(mpirun_options, stem + strspn(stem, "-")))
+        return input_error_about(error, stem, "is an option of mpirun; put it in --mpi-args");
+    Suggestion suggestion = {stem};
+    for (const Option *option = options; option->names[0]; option++) {
+        for (const char *const *name = option->names; *name; name++)
+            suggestion_offer(&suggestion, *name);
+    }
+    if (suggestion.best)
+        return input_error_about(error, stem, "is not an option; did you mean %s?",
+                                 suggestion.best);
+    return input_error_about(error, stem, "is not an option; see gpurun --help");
+}
+
+static bool refuse_ambiguous(const char *stem, const GArray *matches, GError **error)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (unsigned i = 0; i < matches->len; i++) {
+        const char *separator = i + 1 == matches->len ? " or " : ", ";
+        g_string_append_printf(names, "%s%s", i ? separator : "",
+                               g_array_index(matches, Flag, i).name);
+    }
+    return input_error_about(error, stem, "is ambiguous: it could be %s", names->str);
+}
+
+bool flag_match(const char *word, Flag *flag, GError **error)
+{
+    const char *equals = strchrnul(word, '=');
+    g_autofree char *stem = g_strndup(word, equals - word);
+    for (const Option *option = options; option->names[0]; option++) {
+        for (const char *const *name = option->names; *name; name++) {
+            if (g_str_equal(*name, stem)) {
+                *flag = (Flag){option, *name, *equals ? equals + 1 : NULL};
+                return true;
+            }
+        }
+    }
+    g_autoptr(GArray) matches = g_array_new(FALSE, FALSE, sizeof(Flag));
+    find_inexact(matches, word, stem, false);
+    if (matches->len == 0)
+        find_inexact(matches, word, stem, true);
+    if (matches->len > 1)
+        return refuse_ambiguous(stem, matches, error);
+    if (matches->len == 0)
+        return refuse_unknown(stem, error);
+    *flag = g_array_index(matches, Flag, 0);
+    /* -verbose is a misspelling, not -v with a value. */
+    if (flag->value == word + 2 && !flag->option->placeholder)
+        return refuse_unknown(stem, error);
+    return true;
+}

@@ -1,0 +1,12 @@
+/* Which option one word of the command line names. */
+#pragma once
+
+#include "launcher/spec/options.h"
+
+typedef struct {
+    const Option *option;
+    const char *name;  /* in full, where the word was a prefix */
+    const char *value; /* within the word, as in --hosts=qs2 and -p22; else NULL */
+} Flag;
+
+bool flag_match(const char *word, Flag *flag, GError **error);

@@ -1,0 +1,245 @@
+#include "launcher/spec/roster.h"
+
+#include "base/text.h"
+#include "hostfile/hostlist.h"
+#include "hostfile/hostset.h"
+#include "launcher/spec/file.h"
+#include "launcher/spec/inifile.h"
+#include "launcher/spec/scheduler.h"
+#include "launcher/spec/value.h"
+
+#include <string.h>
+
+static GPtrArray *read_given_hosts(const Choice *choice, GError **error)
+{
+    if (choice->option->kind == OPTION_HOSTS)
+        return hostlist_parse(choice->value, choice->file ? choice->file : choice->spelling,
+                              choice->line, error);
+    g_autofree char *path = choice_path(choice);
+    g_autofree char *text = file_read(path, FILE_MAX_HOSTS_KIB, error);
+    if (!text && choice->file)
+        choice_blame(choice, error);
+    return text ? hostlist_parse(text, path, 1, error) : NULL;
+}
+
+static bool is_only_this_machine(const GPtrArray *hosts)
+{
+    const char *name = ((const Host *)hosts->pdata[0])->name;
+    const char *own_name = g_get_host_name();
+    size_t length = strcspn(name, ".");
+    return hosts->len == 1 && length == strcspn(own_name, ".") &&
+           g_ascii_strncasecmp(name, own_name, length) == 0;
+}
+
+static bool find_hosts(Draft *draft, GError **error)
+{
+    JobSpec *spec = &draft->spec;
+    g_autoptr(GPtrArray) hosts = NULL;
+    const char *variable = NULL;
+    if (draft->hosts) {
+        hosts = read_given_hosts(draft->hosts, error);
+        if (!hosts)
+            return false;
+    } else if (!scheduler_find_hosts(&hosts, &variable, error)) {
+        return false;
+    }
+    /* A job on the one allocated node needs no SSH, and -np alone should size it. */
+    if (!hosts || (variable && is_only_this_machine(hosts))) {
+        ((Host *)spec->hosts->pdata[0])->slots = spec->rank_count;
+        return true;
+    }
+    if (variable)
+        g_ptr_array_add(spec->notices, g_strdup_printf("using the hosts of %s", variable));
+    g_ptr_array_unref(spec->hosts);
+    spec->hosts = g_steal_pointer(&hosts);
+    spec->hosts_given = true;
+    return true;
+}
+
+static void replace(char **field, const char *text)
+{
+    g_free(*field);
+    *field = g_strdup(text);
+}
+
+static void fill(char **field, const char *text)
+{
+    if (!*field)
+        *field = g_strdup(text);
+}
+
+static void fill_host(Host *host, const Host *from)
+{
+    fill(&host->user, from->user);
+    fill(&host->key, from->key);
+    fill(&host->interface, from->interface);
+    fill(&host->container, from->container);
+    fill(&host->gpus, from->gpus);
+    if (!host->port)
+        host->port = from->port;
+}
+
+/* Backwards, so that a later section wins. */
+static void apply_sections(const GPtrArray *sections, GHashTable *by_name)
+{
+    for (unsigned i = sections->len; i-- > 0;) {
+        const HostSection *section = sections->pdata[i];
+        for (unsigned j = 0; j < section->names->len; j++) {
+            Host *host = g_hash_table_lookup(by_name, section->names->pdata[j]);
+            if (host)
+                fill_host(host, section->own);
+        }
+    }
+}
+
+/* gpurun.ini may speak of hosts that this job does not use; the command line may not. */
+static bool choose_gpus(const char *text, bool must_match, GHashTable *by_name, Host *job_wide,
+                        GError **error)
+{
+    const char *colon = strrchr(text, ':');
+    g_autofree char *gpus = value_to_gpus(colon ? colon + 1 : text, error);
+    if (!gpus)
+        return false;
+    if (!colon) {
+        replace(&job_wide->gpus, gpus);
+        return true;
+    }
+    g_autofree char *hostset = g_strndup(text, colon - text);
+    if (strchr(hostset, ':') && !strchr(hostset, '[') && !host_is_ipv6(hostset))
+        return input_error_about(error, text, "has several lists; give each a --gpus of its own");
+    g_autoptr(GPtrArray) names = hostset_expand(hostset, error);
+    for (unsigned i = 0; names && i < names->len; i++) {
+        Host *host = g_hash_table_lookup(by_name, names->pdata[i]);
+        if (host)
+            replace(&host->gpus, gpus);
+        else if (must_match)
+            return input_error_about(error, names->pdata[i], "is not one of the job's hosts");
+    }
+    return names != NULL;
+}
+
+static bool apply_gpus(const GPtrArray *choices, GHashTable *by_name, Host *job_wide,
+                       GError **error)
+{
+    for (unsigned i = 0; i < choices->len; i++) {
+        const Choice *choice = choices->pdata[i];
+        g_auto(GStrv) lines = g_strsplit(choice->value, "\n", -1);
+        for (char **line = lines; *line; line++) {
+            if (**line && !choose_gpus(*line, !choice->file, by_name, job_wide, error))
+                return choice_blame(choice, error);
+        }
+    }
+    return true;
+}
+
+static unsigned count_gpus(const char *gpus)
+{
+    unsigned count = 1;
+    for (const char *c = gpus; *c; c++)
+        count += *c == ',';
+    return count;
+}
+
+static bool describe_hosts(Draft *draft, GHashTable *by_name, GError **error)
+{
+    g_autoptr(Host) job_wide = host_new(NULL);
+    fill_host(job_wide,
+              &(Host){.user = draft->user, .key = draft->key, .container = draft->container});
+    apply_sections(draft->host_sections, by_name);
+    if (!apply_gpus(draft->gpus, by_name, job_wide, error))
+        return false;
+    for (unsigned i = 0; i < draft->spec.hosts->len; i++) {
+        Host *host = draft->spec.hosts->pdata[i];
+        fill_host(host, job_wide);
+        if (draft->image && !host->container) {
+            host->image = g_strdup(draft->image);
+            host->container = g_strconcat(JOB_CONTAINER_PREFIX, draft->spec.job_id, NULL);
+        }
+        if (host->gpus && !host->slots)
+            host->slots = count_gpus(host->gpus) * draft->spec.ranks_per_gpu;
+    }
+    return true;
+}
+
+/* A site's list of bad hosts is longer than any one job's, so a stranger is only a notice. */
+static bool mark_excluded(const Choice *choice, GHashTable *by_name, GHashTable *excluded,
+                          GPtrArray *notices, GError **error)
+{
+    g_autoptr(GPtrArray) names = hostset_expand(choice->value, error);
+    if (!names)
+        return choice_blame(choice, error);
+    g_autoptr(GPtrArray) strangers = g_ptr_array_new();
+    for (unsigned i = 0; i < names->len; i++) {
+        Host *host = g_hash_table_lookup(by_name, names->pdata[i]);
+        if (host)
+            g_hash_table_add(excluded, host);
+        else
+            g_ptr_array_add(strangers, names->pdata[i]);
+    }
+    if (strangers->len > 0 && !choice->file) {
+        g_autofree char *folded = hostset_fold(strangers);
+        g_ptr_array_add(notices, g_strdup_printf("--exclude: the job has no host %s", folded));
+    }
+    return true;
+}
+
+static bool exclude_hosts(Draft *draft, GHashTable *by_name, GError **error)
+{
+    JobSpec *spec = &draft->spec;
+    g_autoptr(GHashTable) excluded = g_hash_table_new(NULL, NULL);
+    for (unsigned i = 0; i < draft->exclusions->len; i++) {
+        const Choice *choice = draft->exclusions->pdata[i];
+        if (!mark_excluded(choice, by_name, excluded, spec->notices, error))
+            return false;
+        if (g_hash_table_size(excluded) == spec->hosts->len) {
+            input_error(error, "no host is left");
+            return choice_blame(choice, error);
+        }
+    }
+    g_autoptr(GPtrArray) all = spec->hosts;
+    spec->hosts = host_array_new();
+    for (unsigned i = 0; i < all->len; i++) {
+        if (!g_hash_table_contains(excluded, all->pdata[i]))
+            g_ptr_array_add(spec->hosts, g_steal_pointer(&all->pdata[i]));
+    }
+    return true;
+}
+
+static bool check_slots(const Draft *draft, GError **error)
+{
+    const JobSpec *spec = &draft->spec;
+    guint64 total = 0;
+    bool all_known = true;
+    for (unsigned i = 0; i < spec->hosts->len; i++) {
+        const Host *host = spec->hosts->pdata[i];
+        if (host->slots > HOST_MAX_SLOTS)
+            return input_error(error, "%u ranks are too many for %s; the limit is %d a host",
+                               host->slots, host->name, HOST_MAX_SLOTS);
+        total += host->slots;
+        all_known = all_known && host->slots > 0;
+    }
+    if (total > HOST_MAX_TOTAL_SLOTS)
+        return input_error(error, "the hosts have too many slots; the limit is %d in all",
+                           HOST_MAX_TOTAL_SLOTS);
+    if (!all_known || spec->rank_count <= total)
+        return true;
+    const Choice *source = draft->hosts;
+    bool in_file = source && source->option->kind == OPTION_HOSTFILE;
+    const char *file = in_file ? source->value : source ? source->file : NULL;
+    return input_error(error, "-np %u is more ranks than the %u slot%s%s%s; lower -np or add slots",
+                       spec->rank_count, (unsigned)total, total == 1 ? "" : "s",
+                       file ? " in " : " of the hosts", file ? file : "");
+}
+
+bool roster_build(Draft *draft, GError **error)
+{
+    if (!find_hosts(draft, error))
+        return false;
+    g_autoptr(GHashTable) by_name = host_table_new(NULL);
+    for (unsigned i = 0; i < draft->spec.hosts->len; i++) {
+        Host *host = draft->spec.hosts->pdata[i];
+        g_hash_table_insert(by_name, host->name, host);
+    }
+    return describe_hosts(draft, by_name, error) && exclude_hosts(draft, by_name, error) &&
+           check_slots(draft, error);
+}

@@ -1,0 +1,59 @@
+#include "launcher/spec/scope.h"
+
+#include "base/text.h"
+#include "launcher/spec/choice.h"
+#include "mpi-glue/allreduce/options.h"
+
+#include <string.h>
+
+/* Both have -i: a key file for gpurun, and a size for the benchmark. */
+static bool is_step_size(char **words)
+{
+    return g_str_equal(words[0], "-i") && words[1] && !g_file_test(words[1], G_FILE_TEST_EXISTS) &&
+           g_regex_match_simple("^[0-9.]+[KMG]?$", words[1], G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
+/* Otherwise -n and -c would be taken as short for -np and -cb. */
+bool scope_check_word(Subcommand subcommand, char **words, GError **error)
+{
+    g_autofree char *name = g_strndup(words[0], strcspn(words[0], "="));
+    if (subcommand != SUBCOMMAND_BENCH || !options_include(words[0]) ||
+        (option_named(name) && !is_step_size(words)))
+        return true;
+    return input_error_about(error, words[0],
+                             "is the benchmark's option, so it goes after --, as in: "
+                             "gpurun bench -H HOSTS -- %.20s ...",
+                             name);
+}
+
+/* NULL if the subcommand takes it. */
+static const char *find_home(Subcommand subcommand, const Option *option, const GPtrArray *choices)
+{
+    if (option == option_named("--nccl"))
+        return subcommand == SUBCOMMAND_BENCH ||
+                       (subcommand == SUBCOMMAND_LINKS && choices_find(choices, "--nccl-pairs"))
+                   ? NULL
+                   : "bench and gpurun links --nccl-pairs";
+    if (option == option_named("--check-build"))
+        return subcommand == SUBCOMMAND_RUN || subcommand == SUBCOMMAND_CHECK
+                   ? NULL
+                   : "run and gpurun check";
+    if (option->topic == TOPIC_BENCH && subcommand != SUBCOMMAND_BENCH)
+        return "bench";
+    return option->topic == TOPIC_LINKS && subcommand != SUBCOMMAND_LINKS ? "links" : NULL;
+}
+
+bool scope_check_choices(Subcommand subcommand, const GPtrArray *choices, GError **error)
+{
+    for (unsigned i = 0; i < choices->len; i++) {
+        const Choice *choice = choices->pdata[i];
+        const char *home = choice->layer == LAYER_COMMAND_LINE
+                               ? find_home(subcommand, choice->option, choices)
+                               : NULL;
+        if (home) {
+            input_error(error, "works only with gpurun %s", home);
+            return choice_blame(choice, error);
+        }
+    }
+    return true;
+}

@@ -1,0 +1,154 @@
+#include "launcher/spec/spec.h"
+
+#include "base/text.h"
+#include "launcher/spec/arguments.h"
+#include "launcher/spec/inifile.h"
+#include "launcher/spec/roster.h"
+#include "launcher/spec/scope.h"
+#include "launcher/spec/value.h"
+#include "launcher/spec/yamlfile.h"
+
+enum {
+    DEFAULT_SSH_TIMEOUT = 10,
+    DEFAULT_SSH_FANOUT = 64,
+    DEFAULT_START_TIMEOUT = 30,
+    DEFAULT_GRACE = 30,
+    DEFAULT_HOST_TIMEOUT = 300,
+};
+
+static Draft draft_with_defaults(void)
+{
+    JobSpec spec = {
+        .command = g_new0(char *, 1),
+        .notices = g_ptr_array_new_with_free_func(g_free),
+        .hosts = host_array_new(),
+        .ranks_per_gpu = 1,
+        .ssh_timeout = DEFAULT_SSH_TIMEOUT,
+        .ssh_fanout = DEFAULT_SSH_FANOUT,
+        .grace = DEFAULT_GRACE,
+        .host_timeout = DEFAULT_HOST_TIMEOUT,
+        .interfaces = g_ptr_array_new_with_free_func(g_free),
+        .start_time = g_get_real_time() / G_USEC_PER_SEC,
+        .volumes = g_ptr_array_new_with_free_func(g_free),
+        .skipped_checks = g_ptr_array_new_with_free_func(g_free),
+        .required_paths = g_ptr_array_new_with_free_func(g_free),
+        .benchmark_options = g_ptr_array_new_with_free_func(g_free),
+        .variables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .withheld = g_ptr_array_new_with_free_func(g_free),
+    };
+    g_snprintf(spec.job_id, sizeof spec.job_id, "%08x", g_random_int());
+    g_ptr_array_add(spec.hosts, host_new("localhost"));
+    return (Draft){
+        .spec = spec,
+        .exclusions = g_ptr_array_new(),
+        .gpus = g_ptr_array_new(),
+        .host_sections = g_ptr_array_new_with_free_func(host_section_free),
+    };
+}
+
+/* Frees the rest of the draft. */
+static JobSpec *take_spec(Draft *draft)
+{
+    g_free(draft->user);
+    g_free(draft->key);
+    g_free(draft->container);
+    g_free(draft->image);
+    g_ptr_array_unref(draft->exclusions);
+    g_ptr_array_unref(draft->gpus);
+    g_ptr_array_unref(draft->host_sections);
+    JobSpec *spec = g_new(JobSpec, 1);
+    *spec = draft->spec;
+    return spec;
+}
+
+static char *source_path(const Choice *choice)
+{
+    return choice && *choice->value ? choice_path(choice) : NULL;
+}
+
+static bool read_files(Draft *draft, const GPtrArray *typed, GPtrArray *choices, GError **error)
+{
+    g_autofree char *ini_path = source_path(choices_find(typed, "--config"));
+    if (!inifile_load(ini_path, draft, choices, error))
+        return false;
+    const Choice *yaml = choices_find(typed, "--config-file");
+    g_autofree char *yaml_path = source_path(yaml ? yaml : choices_find(choices, "--config-file"));
+    return !yaml_path || yamlfile_load(yaml_path, choices, draft->spec.notices, error);
+}
+
+/* As in horovodrun, 0 counts as not given. */
+static bool default_start_timeout(JobSpec *spec, GError **error)
+{
+    const char *variable = "HOROVOD_START_TIMEOUT";
+    const char *text = g_getenv(variable);
+    if (spec->start_timeout == 0 && text && *text &&
+        !value_to_real(text, 0, G_MAXINT, &spec->start_timeout, error))
+        return input_error_locate(error, variable, 0);
+    if (spec->start_timeout == 0)
+        spec->start_timeout = MAX(DEFAULT_START_TIMEOUT, spec->ssh_timeout);
+    return true;
+}
+
+static bool fill_draft(Draft *draft, char **argv, GError **error)
+{
+    g_autoptr(GPtrArray) typed = choices_new();
+    if (!arguments_read(argv, &draft->spec, typed, error))
+        return false;
+    /* A broken gpurun.ini must not stand between the user and --help. */
+    if (draft->spec.help || draft->spec.version)
+        return true;
+    g_autoptr(GPtrArray) choices = choices_new();
+    if (!read_files(draft, typed, choices, error))
+        return false;
+    for (unsigned i = 0; i < typed->len; i++)
+        choices_add(choices, typed->pdata[i]);
+    return scope_check_choices(draft->spec.subcommand, choices, error) &&
+           draft_apply(draft, choices, error) && default_start_timeout(&draft->spec, error) &&
+           roster_build(draft, error);
+}
+
+JobSpec *spec_load(char **argv, GError **error)
+{
+    Draft draft = draft_with_defaults();
+    bool ok = fill_draft(&draft, argv, error);
+    g_autoptr(JobSpec) spec = take_spec(&draft);
+    return ok ? g_steal_pointer(&spec) : NULL;
+}
+
+bool spec_skip_check(const JobSpec *spec, const char *id)
+{
+    for (unsigned i = 0; i < spec->skipped_checks->len; i++) {
+        if (g_pattern_match_simple(spec->skipped_checks->pdata[i], id))
+            return true;
+    }
+    return spec->no_check;
+}
+
+void spec_free(JobSpec *spec)
+{
+    if (!spec)
+        return;
+    g_strfreev(spec->command);
+    g_ptr_array_unref(spec->notices);
+    g_ptr_array_unref(spec->hosts);
+    g_strfreev(spec->ssh_command);
+    g_ptr_array_unref(spec->interfaces);
+    g_free(spec->container_engine);
+    g_ptr_array_unref(spec->volumes);
+    g_strfreev(spec->container_args);
+    g_free(spec->workdir);
+    g_ptr_array_unref(spec->skipped_checks);
+    g_ptr_array_unref(spec->required_paths);
+    g_free(spec->healthy_hosts_path);
+    g_ptr_array_unref(spec->benchmark_options);
+    g_strfreev(spec->mpi_args);
+    g_strfreev(spec->binding_args);
+    g_hash_table_unref(spec->variables);
+    g_ptr_array_unref(spec->withheld);
+    g_free(spec->output_ranks);
+    g_free(spec->output_folder);
+    g_free(spec->json_path);
+    g_free(spec->html_path);
+    g_free(spec->baseline_path);
+    g_free(spec);
+}

@@ -1,0 +1,108 @@
+/* What the user asked for: defaults, then gpurun.ini, then the command line. */
+#pragma once
+
+#include "hostfile/host.h"
+
+#include <stdbool.h>
+
+typedef enum {
+    SUBCOMMAND_RUN,
+    SUBCOMMAND_CHECK,
+    SUBCOMMAND_BENCH,
+    SUBCOMMAND_LINKS,
+    SUBCOMMAND_PS,
+    SUBCOMMAND_STOP,
+    SUBCOMMAND_HOSTS,
+} Subcommand;
+
+typedef enum {
+    CONTROLLER_AUTO,
+    CONTROLLER_MPI,
+    CONTROLLER_GLOO,
+    CONTROLLER_NONE, /* --no-mpi: the helpers start the ranks, which find each other themselves */
+} Controller;
+
+typedef struct {
+    unsigned first, last; /* 0, 0: any port */
+} PortRange;
+
+/* The job's id follows it, in the names of the containers that gpurun starts. */
+#define JOB_CONTAINER_PREFIX "gpurun-"
+
+/* Strings are NULL and numbers 0 when not given, unless a default is named. */
+typedef struct {
+    Subcommand subcommand;
+    char job_id[9];    /* random, in hexadecimal */
+    gint64 start_time; /* in Unix seconds */
+    bool help, version, check_build, list_checks;
+    char **command;     /* never NULL; for bench, the benchmark's options */
+    GPtrArray *notices; /* lines for stderr: which gpurun.ini was used, unknown YAML keys */
+
+    /* Host: never empty, less --exclude. The job-wide user, key, container and GPUs are already
+     * filled in where a host has none of its own; the job-wide port and interfaces are not. */
+    GPtrArray *hosts;
+    bool hosts_given;       /* false: just this machine, as "localhost" */
+    unsigned rank_count;    /* 0: every slot */
+    bool may_have_fewer;    /* ranks than that, because bad hosts were left out */
+    unsigned ranks_per_gpu; /* default 1 */
+
+    unsigned ssh_port;      /* -p: the containers' sshd if a host has a container, else its own */
+    unsigned host_ssh_port; /* the host's own sshd, whether or not it has a container */
+    char **ssh_command;
+    double ssh_timeout;   /* seconds; default 10 */
+    unsigned ssh_fanout;  /* default 64 */
+    double start_timeout; /* seconds; default HOROVOD_START_TIMEOUT, else 30 or ssh_timeout */
+
+    GPtrArray *interfaces; /* names, in the order given */
+    PortRange port_range;
+    char *container_engine; /* "docker" or "podman"; NULL: whichever has the container */
+    GPtrArray *volumes;     /* "SOURCE:TARGET[:MODES]" */
+    char **container_args;
+    bool keep_containers;
+    char *workdir;
+
+    GPtrArray *skipped_checks; /* ids, or glob patterns of them */
+    bool no_check, strict, skip_bad_hosts;
+    GPtrArray *required_paths;
+    unsigned min_free_vram;   /* MiB */
+    char *healthy_hosts_path; /* --write-hostfile */
+
+    GPtrArray *benchmark_options; /* words; those that were given before the -- */
+    unsigned gpus_per_slot;       /* the benchmark's -g */
+    bool all_pairs, nccl_pairs;
+
+    Controller controller;
+    char **mpi_args;
+    char **binding_args;
+    GHashTable *variables; /* name to value: [env], -x, and Horovod's options */
+    GPtrArray *withheld;   /* glob patterns of names that are not forwarded */
+    bool no_torch_env;
+
+    double grace;         /* seconds; default 30 */
+    double host_timeout;  /* seconds; default 300 */
+    double stall_timeout; /* seconds */
+    unsigned max_restarts;
+
+    bool no_tag_output;
+    char *output_ranks;  /* see rankset.h */
+    char *output_folder; /* --output-filename */
+    bool timestamps;
+    char *json_path, *html_path, *baseline_path;
+    bool dry_run, verbose;
+} JobSpec;
+
+/* Reads the command line (argv[0] is the program), the files that it names, gpurun.ini and the
+ * environment. An error here is the user's: its message is complete and the exit status is 2. */
+JobSpec *spec_load(char **argv, GError **error);
+void spec_free(JobSpec *spec);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobSpec, spec_free)
+
+/* By --skip-check and --no-check. */
+bool spec_skip_check(const JobSpec *spec, const char *id);
+
+/* Overwrites the values of -x in the argv that the settings came from. */
+void spec_conceal_values(const JobSpec *spec, char **argv);
+
+/* NULL for the one after the last. */
+const char *spec_subcommand_name(Subcommand subcommand);
+char *spec_help(Subcommand subcommand);

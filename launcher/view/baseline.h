@@ -1,0 +1,20 @@
+/* What has become slower since an earlier JSON report. Pure. */
+#pragma once
+
+#include "launcher/view/finding.h"
+
+#include <jansson.h>
+
+typedef enum {
+    BASELINE_TCP,
+    BASELINE_NCCL_PAIRS,
+    BASELINE_BENCH,
+} BaselineKind;
+
+/* NULL unless the text is a report with measurements of this kind. Errors start with the path. */
+json_t *baseline_parse(const char *text, const char *path, BaselineKind kind, GError **error);
+
+/* Compares whatever the new report has measured. What is slower gets this severity. Returns
+ * whether the report has all of the baseline's hosts, and nothing slower. */
+bool baseline_compare(const json_t *baseline, const json_t *report, Severity severity,
+                      GPtrArray *findings);
