@@ -84,7 +84,7 @@ Stream *reach_host(const Connection *connection, char **arguments, Login **login
     task_step_aside();
     LoginResult result = spec->hosts_given ? login_open(&request, login, findings) : LOGIN_LOCAL;
     task_step_back();
-    if (result == LOGIN_FAILED)
+    if (result == LOGIN_FAILED || result == LOGIN_DENIED)
         return NULL;
 
     g_autoptr(GError) error = NULL;

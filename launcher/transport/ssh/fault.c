@@ -26,6 +26,23 @@ void fault_clear(Fault *fault)
     *fault = (Fault){FAULT_NONE};
 }
 
+bool fault_is_denial(const Fault *fault)
+{
+    switch (fault->kind) {
+    case FAULT_NAME:
+    case FAULT_REFUSED:
+    case FAULT_UNREACHABLE:
+    case FAULT_TIMEOUT:
+    case FAULT_STALLED:
+    case FAULT_PROXY:
+    case FAULT_HANDSHAKE:
+    case FAULT_OTHER:
+        return false;
+    default:
+        return true;
+    }
+}
+
 static char *shell_word(const char *text)
 {
     const char *plain = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "@%_+=:,./-" FINDING_HOST;

@@ -39,6 +39,9 @@ bool fault_set(Fault *fault, FaultKind kind, const char *detail);
 void fault_clear(Fault *fault);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Fault, fault_clear)
 
+/* False if the host was not reached or did not answer. */
+bool fault_is_denial(const Fault *fault);
+
 /* The keyring is needed only for FAULT_KEYS_REJECTED and FAULT_KEY_EXPOSED. */
 Finding *fault_finding(const Fault *fault, const LoginRequest *request, const SshConfig *config,
                        const Keyring *keyring);

@@ -233,13 +233,14 @@ LoginResult login_open(const LoginRequest *request, Login **login, GPtrArray *fi
     if (*login)
         (*login)->by_hand = fault_ssh_by_hand(request, attempt.config);
     gate_leave(ALL_LOGINS);
+    LoginResult failure = fault_is_denial(&attempt.fault) ? LOGIN_DENIED : LOGIN_FAILED;
 
     g_clear_pointer(&attempt.keyring, keyring_free);
     g_clear_pointer(&attempt.addresses, freeaddrinfo);
     config_free(attempt.config);
     fault_clear(&attempt.name_fault);
     fault_clear(&attempt.fault);
-    return is_local ? LOGIN_LOCAL : *login ? LOGIN_OPEN : LOGIN_FAILED;
+    return is_local ? LOGIN_LOCAL : *login ? LOGIN_OPEN : failure;
 }
 
 Login *login_open_pinned(int socket, const char *user, const JobKey *host_key,

@@ -22,10 +22,13 @@ typedef struct Login Login;
 typedef enum {
     LOGIN_OPEN,
     LOGIN_LOCAL,
-    LOGIN_FAILED, /* an error was added to the findings */
+    /* With these two, an error was added to the findings. */
+    LOGIN_FAILED, /* the host was not reached or did not answer: worth another try at once */
+    LOGIN_DENIED, /* the host or the configuration said no: quick retries only trip fail2ban */
 } LoginResult;
 
-/* Returns within the timeout. Notes, such as a newly recorded host key, go to the findings too. */
+/* Returns within the timeout. Notes, such as a newly recorded host key, go to the findings too.
+ * No pointer into the request is kept. An open login has no timeout or keepalive of its own. */
 LoginResult login_open(const LoginRequest *request, Login **login, GPtrArray *findings);
 
 /* An ed25519 key that is made in memory for one job. */
