@@ -1,6 +1,7 @@
 #include "launcher/fleet/reach.h"
 
 #include "base/printable.h"
+#include "base/process.h"
 #include "launcher/fleet/bootstrap.h"
 #include "launcher/fleet/shipment.h"
 #include "launcher/fleet/socket.h"
@@ -19,8 +20,6 @@ void reach_raise_open_file_limit(void)
 static void prepare_local_helper(void *data)
 {
     (void)data;
-    /* Out of the terminal's reach: gpurun decides what becomes of a Ctrl-C. */
-    setsid();
     setrlimit(RLIMIT_NOFILE, &users_limit);
 }
 
@@ -29,8 +28,8 @@ static Stream *start_local_helper(char *role, GError **error)
     int far;
     g_autoptr(Stream) stream = socket_stream_pair(&far);
     char *argv[] = {shipment_get(SHIPMENT_NODE, NULL)->path, role, NULL};
-    bool started = g_spawn_async_with_fds(NULL, argv, NULL, G_SPAWN_DEFAULT, prepare_local_helper,
-                                          NULL, NULL, far, far, -1, error);
+    bool started = process_start(argv, NULL, G_SPAWN_DEFAULT, prepare_local_helper, NULL, NULL, far,
+                                 far, -1, error);
     close(far);
     return started ? g_steal_pointer(&stream) : NULL;
 }

@@ -1,5 +1,6 @@
 #include "launcher/transport/ssh/child.h"
 
+#include "base/process.h"
 #include "launcher/transport/ssh/tail.h"
 
 #include <errno.h>
@@ -30,16 +31,11 @@ struct Child {
     Tail tail;
 };
 
-static void detach(void *parent)
+static void die_with_parent(void *parent)
 {
-    setsid();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != *(pid_t *)parent)
         _exit(1);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    signal(SIGPIPE, SIG_DFL);
 }
 
 static void spawn(Child *child)
@@ -50,10 +46,9 @@ static void spawn(Child *child)
     environment = g_environ_setenv(environment, "SSH_ASKPASS", "false", TRUE);
     pid_t parent = getpid();
     GPid pid = 0;
-    if (g_spawn_async_with_fds(NULL, child->argv, environment,
-                               G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, detach, &parent,
-                               &pid, child->stream[THEIRS], child->stream[THEIRS],
-                               child->errors[THEIRS], &child->spawn_error))
+    if (process_start(child->argv, environment, G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD,
+                      die_with_parent, &parent, &pid, child->stream[THEIRS], child->stream[THEIRS],
+                      child->errors[THEIRS], &child->spawn_error))
         child->pid = pid;
 }
 
