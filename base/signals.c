@@ -18,6 +18,10 @@ typedef struct {
 
 static int queue[2];
 static SignalHandler current;
+static struct {
+    void (*handle)(void *owner);
+    void *owner;
+} resize;
 static bool asked_to_stop;
 
 bool signal_means_stop(int number)
@@ -64,7 +68,10 @@ static gboolean dequeue(int descriptor, GIOCondition condition, void *data)
     (void)condition, (void)data;
     for (Caught caught; read(descriptor, &caught, sizeof caught) == sizeof caught;) {
         asked_to_stop = asked_to_stop || signal_means_stop(caught.number);
-        if (!is_echo(caught) && current.handle)
+        /* The terminal tells only its foreground, so a stopped gpurun may have missed a resize. */
+        if ((caught.number == SIGWINCH || caught.number == SIGCONT) && resize.handle)
+            resize.handle(resize.owner);
+        if (caught.number != SIGWINCH && !is_echo(caught) && current.handle)
             current.handle(caught.number, current.owner);
     }
     return G_SOURCE_CONTINUE;
@@ -75,11 +82,17 @@ void signals_catch(void)
     if (pipe2(queue, O_CLOEXEC | O_NONBLOCK) != 0)
         g_error("cannot make a pipe: %s", g_strerror(errno));
     g_unix_fd_add(queue[0], G_IO_IN, dequeue, NULL);
-    static const int numbers[] = {SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT};
-    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
-        catch_signal(numbers[i]);
-    if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
-        catch_signal(SIGHUP);
+    static const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP};
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
+        struct sigaction inherited;
+        if (sigaction(numbers[i], NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
+            catch_signal(numbers[i]);
+    }
+    /* These two only bring news, so there is nothing that ignoring them could be meant to stop. */
+    catch_signal(SIGCONT);
+    catch_signal(SIGWINCH);
+    /* While it is ignored, the kernel discards children's exit statuses. */
+    signal(SIGCHLD, SIG_DFL);
     signal(SIGPIPE, SIG_IGN);
     /* In the background, reading the terminal must fail instead of stopping us. */
     signal(SIGTTIN, SIG_IGN);
@@ -90,6 +103,12 @@ SignalHandler signals_hand_to(SignalHandler handler)
     SignalHandler replaced = current;
     current = handler;
     return replaced;
+}
+
+void signals_watch_resize(void (*on_resize)(void *owner), void *owner)
+{
+    resize.handle = on_resize;
+    resize.owner = owner;
 }
 
 void signals_suspend(void)

@@ -106,6 +106,7 @@ Stream *helper_spawn(Helper *helper, const Spawn *spawn)
 {
     Buffer fields = {0};
     buffer_append_number(&fields, spawn->flags);
+    buffer_append_number(&fields, spawn->terminal_size);
     buffer_append_field(&fields, spawn->folder ? spawn->folder : "");
     buffer_append_number(&fields, spawn->open_file_limit);
     buffer_append_number(&fields, g_strv_length(spawn->argv));

@@ -55,6 +55,7 @@ typedef struct {
     const char *folder;            /* NULL: the node's own */
     unsigned flags;                /* SPAWN_* */
     unsigned long open_file_limit; /* 0: the node's own */
+    unsigned long terminal_size;   /* a WIRE_SIZE(), for SPAWN_TERMINAL */
 } Spawn;
 
 Stream *helper_spawn(Helper *helper, const Spawn *spawn);

@@ -69,6 +69,17 @@ bool display_open(Job *job, GError **error)
     return true;
 }
 
+void display_resize(void *data)
+{
+    const Job *job = data;
+    for (unsigned i = 0; i < job->rank_count; i++) {
+        const Transcript *transcript = &job->ranks[i].transcript;
+        if (transcript->process)
+            helper_tell_about(transcript->process, WIRE_RESIZE,
+                              transcript_terminal_size(transcript));
+    }
+}
+
 void display_advance(Job *job)
 {
     for (unsigned i = 0, first = job->next_heard; i < job->rank_count; i++) {

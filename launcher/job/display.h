@@ -12,3 +12,6 @@ void display_advance(Job *job);
 bool display_is_complete(const Job *job);
 /* Time that a rank spends waiting for a slow reader counts as printing. */
 gint64 display_last_heard(const Job *job);
+
+/* Fits the terminals of a Job's ranks to gpurun's own. */
+void display_resize(void *job);

@@ -300,7 +300,9 @@ bool launch_job(Cluster *cluster, const Plan *plan, unsigned attempt, const List
     if (can_start) {
         SignalHandler outer = signals_hand_to((SignalHandler){on_signal, &self});
         sinks_watch(on_sink_change, &self);
+        signals_watch_resize(display_resize, job);
         supervise(&self);
+        signals_watch_resize(NULL, NULL);
         sinks_watch(NULL, NULL);
         signals_hand_to(outer);
     }

@@ -140,9 +140,12 @@ static void start(Rank *rank)
     const Facts *facts = rank->member->facts;
     g_auto(GStrv) environment = environment_of(rank);
     rank->gpu = gpu_of(rank, environment);
-    Spawn spawn = {facts->command, environment, facts->workdir,
+    Spawn spawn = {facts->command,
+                   environment,
+                   facts->workdir,
                    SPAWN_TERMINAL | (rank->number == 0 ? SPAWN_INPUT : 0),
-                   connection_home(&rank->member->connection)->open_file_limit};
+                   connection_home(&rank->member->connection)->open_file_limit,
+                   transcript_terminal_size(&rank->transcript)};
     Stream *process = helper_spawn(rank_helper(rank), &spawn);
     transcript_start(&rank->transcript, process);
     if (rank->number == 0)

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <termios.h>
@@ -34,7 +35,14 @@ unsigned long spawn_raise_open_file_limit(void)
     return first_open_file_limit;
 }
 
-static bool open_terminal(int ends[2])
+bool spawn_resize_terminal(int terminal, unsigned long size)
+{
+    struct winsize old, new = {(unsigned short)(size >> 16), (unsigned short)size};
+    return ioctl(terminal, TIOCGWINSZ, &old) == 0 && WIRE_SIZE(old.ws_row, old.ws_col) != size &&
+           ioctl(terminal, TIOCSWINSZ, &new) == 0;
+}
+
+static bool open_terminal(int ends[2], unsigned long size)
 {
     char name[64];
     ends[0] = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
@@ -49,6 +57,7 @@ static bool open_terminal(int ends[2])
     }
     cfmakeraw(&settings);
     tcsetattr(ends[1], TCSANOW, &settings);
+    spawn_resize_terminal(ends[0], size);
     return true;
 }
 
@@ -94,11 +103,12 @@ static _Noreturn void become_program(Frame *request, unsigned long flags)
 bool spawn_child(Frame *request, Child *child)
 {
     unsigned long flags = frame_number(request);
+    unsigned long size = frame_number(request);
     int input[2] = {-1, -1}, output[2] = {-1, -1}, errors[2] = {-1, -1};
-    bool ready =
-        (!(flags & SPAWN_INPUT) || pipe2(input, O_CLOEXEC) == 0) &&
-        (((flags & SPAWN_TERMINAL) && open_terminal(output)) || pipe2(output, O_CLOEXEC) == 0) &&
-        pipe2(errors, O_CLOEXEC) == 0;
+    bool ready = (!(flags & SPAWN_INPUT) || pipe2(input, O_CLOEXEC) == 0) &&
+                 (((flags & SPAWN_TERMINAL) && open_terminal(output, size)) ||
+                  pipe2(output, O_CLOEXEC) == 0) &&
+                 pipe2(errors, O_CLOEXEC) == 0;
     pid_t parent = getpid();
     pid_t pid = ready ? fork() : -1;
     if (pid == 0) {

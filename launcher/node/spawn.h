@@ -14,5 +14,8 @@ typedef struct {
  * would under a shell; false, with errno, is for lack of resources. */
 bool spawn_child(Frame *request, Child *child);
 
+/* Takes a WIRE_SIZE(). False if that changes nothing, or this is no terminal. */
+bool spawn_resize_terminal(int terminal, unsigned long size);
+
 /* Raises this process's own limit, and returns the one that it was started with. */
 unsigned long spawn_raise_open_file_limit(void);

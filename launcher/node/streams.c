@@ -219,6 +219,11 @@ static void obey(Stream *stream, Frame *frame)
         signal_group(stream, number);
         break;
     }
+    case WIRE_RESIZE:
+        /* The kernel would signal only if it were the process's controlling terminal. */
+        if (spawn_resize_terminal(stream->output, frame_number(frame)))
+            signal_group(stream, SIGWINCH);
+        break;
     case WIRE_CLOSE:
         signal_group(stream, SIGKILL);
         forget(stream);

@@ -14,11 +14,12 @@ extern const char wire_version[];
 
 typedef enum {
     /* To the node. The first three open a stream. */
-    WIRE_SPAWN,   /* flags, folder, open-file limit, argument count, arguments, environment */
+    WIRE_SPAWN,   /* flags, size, folder, open-file limit, argument count, arguments, variables */
     WIRE_LISTEN,  /* address, first port, last port */
     WIRE_CONNECT, /* address, port */
     WIRE_END_INPUT,
     WIRE_SIGNAL,   /* number; goes to the process group */
+    WIRE_RESIZE,   /* the size of its terminal */
     WIRE_CLOSE,    /* forget the stream, and kill its process group */
     WIRE_LIFELINE, /* this connection leads to another node of the job; see uplink.h */
     WIRE_PING,     /* milliseconds of silence after which to give up; 0 for never */
@@ -55,6 +56,9 @@ enum {
     WIRE_CALLERS = 1,       /* the stream that listens for mpirun's agents and ranks */
     WIRE_FIRST_ACCEPTED = 1 << 30,
 };
+
+/* A terminal's size goes in a frame as one number. */
+#define WIRE_SIZE(rows, columns) ((unsigned long)(rows) << 16 | (columns))
 
 /* In a node's job folder. */
 #define NODE_CALLERS_SOCKET "callers"

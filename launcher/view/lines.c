@@ -7,6 +7,7 @@
 
 enum {
     MAX_HELD_BYTES = 256 << 10,
+    TIMESTAMP_WIDTH = 24,
     UNFINISHED_MILLISECONDS = 100,
 };
 
@@ -36,6 +37,12 @@ Lines *lines_new(Sink *sink, const LineStyle *style)
 static void put(Lines *lines, const char *bytes, size_t length)
 {
     sink_write(lines->sink, lines, bytes, length);
+}
+
+unsigned lines_prefix_width(const Lines *lines)
+{
+    unsigned tag = (unsigned)strlen(lines->style.tag);
+    return lines->style.timestamps ? TIMESTAMP_WIDTH + MAX(tag, 1) : tag;
 }
 
 static void put_prefix(Lines *lines)

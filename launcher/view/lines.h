@@ -14,5 +14,7 @@ typedef struct {
 
 Lines *lines_new(Sink *sink, const LineStyle *style);
 void lines_add(Lines *lines, const char *bytes, size_t length);
+/* How many columns the tag and the time take. */
+unsigned lines_prefix_width(const Lines *lines);
 /* Passes on what is left. */
 void lines_free(Lines *lines);

@@ -16,4 +16,5 @@ launcher_sources += files(
   'sink.c',
   'sizes.c',
   'table.c',
+  'terminal.c',
   'transcript.c')

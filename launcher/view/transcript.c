@@ -1,5 +1,8 @@
 #include "launcher/view/transcript.h"
 
+#include "launcher/node/wire.h"
+#include "launcher/view/terminal.h"
+
 #include <string.h>
 
 enum {
@@ -16,6 +19,13 @@ void track_hide(Track *track)
 {
     lines_free(g_steal_pointer(&track->lines));
     track->console = NULL;
+}
+
+unsigned long transcript_terminal_size(const Transcript *transcript)
+{
+    const Lines *lines = transcript->output.lines;
+    struct winsize size = terminal_size(lines ? lines_prefix_width(lines) : 0);
+    return WIRE_SIZE(size.ws_row, size.ws_col);
 }
 
 void transcript_start(Transcript *transcript, Stream *process)

@@ -24,6 +24,9 @@ typedef struct {
 void track_show(Track *track, Sink *console, const LineStyle *style);
 void track_hide(Track *track);
 
+/* The WIRE_SIZE() that the process's terminal should have now. */
+unsigned long transcript_terminal_size(const Transcript *transcript);
+
 void transcript_start(Transcript *transcript, Stream *process);
 /* Call it when the process has news, and when a sink has made room. True if anything moved. */
 bool transcript_advance(Transcript *transcript);

@@ -1,21 +1,33 @@
 """A gpurun on a terminal of its own."""
 
+import fcntl
 import os
 import pty
+import signal
+import struct
+import termios
 from contextlib import suppress
 
 from .waiting import wait_until
 
 
 class Terminal:
-    def __init__(self, cluster, *arguments, **options):
+    def __init__(self, cluster, *arguments, size=(0, 0), **options):
         self.keyboard, far = pty.openpty()
+        self._set_size(*size)
         self.process = cluster.start_gpurun(
             *arguments, stdin=far, stdout=far, stderr=far, **options
         )
         os.close(far)
         os.set_blocking(self.keyboard, False)
         self.screen = ""
+
+    def _set_size(self, rows, columns):
+        fcntl.ioctl(self.keyboard, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+    def resize(self, rows, columns):
+        self._set_size(rows, columns)
+        self.process.send_signal(signal.SIGWINCH)
 
     def wait_for(self, text):
         def shown():

@@ -6,6 +6,8 @@ import signal
 import subprocess
 from collections import Counter
 
+import pytest
+
 from cluster import wait_until
 from cluster.jobs import by_rank
 from cluster.terminal import Terminal
@@ -169,6 +171,41 @@ def test_a_prompt_of_rank_0_shows_on_a_terminal(usual_way):
     terminal.wait_for("name? ")
     os.write(terminal.keyboard, b"Ada\n")
     terminal.wait_for("hello Ada")
+    assert terminal.process.wait(60) == 0
+
+
+@pytest.mark.parametrize(
+    ("env", "size"),
+    [
+        ({"COLUMNS": "", "LINES": ""}, "24 80"),
+        ({"COLUMNS": "132", "LINES": "50"}, "50 132"),
+        ({"COLUMNS": "0", "LINES": "many"}, "24 80"),
+    ],
+)
+def test_a_rank_s_terminal_has_a_size_though_gpurun_has_none(usual_way, env, size):
+    script = "stty size <&1"
+    result = usual_way.run(*HOSTS, "sh", "-c", script, env=env, stdin=subprocess.DEVNULL)
+    assert by_rank(result.stdout) == {rank: [size] for rank in range(3)}
+
+
+def test_a_rank_s_terminal_follows_gpurun_s_less_the_tag(way):
+    script = "trap 'stty size <&1' WINCH; stty size <&1; while :; do sleep 600 & wait $!; done"
+    command = [*way.options, *HOSTS, "sh", "-c", script]
+    terminal = Terminal(way.cluster, *command, size=(40, 120), env=way.peer and way.peer.env)
+    tags = [f"[{'' if way.name == 'gloo' else '1,'}{rank}]<stdout>:" for rank in range(3)]
+    for tag in tags:
+        terminal.wait_for(f"{tag}40 {120 - len(tag)}")
+    terminal.resize(30, 100)
+    for tag in tags:
+        terminal.wait_for(f"{tag}30 {100 - len(tag)}")
+    terminal.process.terminate()
+    assert terminal.process.wait(60) == 143
+
+
+def test_timestamps_narrow_a_rank_s_terminal_too(usual_way):
+    command = ["-H", "qs2", "--prefix-output-with-timestamp", "sh", "-c", "stty size <&1"]
+    terminal = Terminal(usual_way.cluster, *command, size=(40, 120))
+    terminal.wait_for(f":40 {120 - len('Mon Mar  2 09:14:07 2026[1,0]<stdout>:')}")
     assert terminal.process.wait(60) == 0
 
 
