@@ -1,3 +1,9 @@
+# The fuzzers use it too, and need no CUnit.
+fake_hosts_dep = declare_dependency(
+  link_with: static_library('fake_hosts', 'fake_hosts.c', dependencies: launcher_dep,
+    build_by_default: false),
+  dependencies: launcher_dep)
+
 cunit = dependency('cunit', required: get_option('tests'))
 if not cunit.found()
   subdir_done()
@@ -13,6 +19,7 @@ harness_dep = declare_dependency(
 units = [
   'arguments',
   'baseline',
+  'checks',
   'culprit',
   'fabric',
   'horovod_flags',
@@ -25,6 +32,7 @@ units = [
   'options',
   'pictures',
   'placement',
+  'probe_parsers',
   'program',
   'roster',
   'ssh_config',
@@ -36,8 +44,14 @@ units = [
   'yamlfile',
 ]
 
+more_sources = {
+  'checks': ['check_cases_gpu.c', 'check_cases_host.c', 'check_cases_job.c', 'check_cases_network.c'],
+}
+
 foreach name : units
-  test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: harness_dep),
+  test(name,
+    executable('test_' + name, 'test_' + name + '.c', more_sources.get(name, []),
+      dependencies: [harness_dep, fake_hosts_dep]),
     env: ['UBSAN_OPTIONS=halt_on_error=1', 'G_SLICE=always-malloc'],
     suite: 'unit',
     timeout: 120)

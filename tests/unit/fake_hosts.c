@@ -1,0 +1,402 @@
+#include "tests/unit/fake_hosts.h"
+
+#include "base/argv.h"
+#include "base/match.h"
+#include "base/printable.h"
+#include "launcher/checks/checks.h"
+#include "launcher/probe/candidate.h"
+
+#include <string.h>
+
+#define NOW 1800000000.0
+
+/* As published for driver 550. "gpu1 FIELD" wins over "gpu FIELD", and a field that has neither is
+ * one that nvidia-smi refuses. */
+static const char HEALTHY[] =
+    "gpu count = 2; gpu name = NVIDIA H100 80GB HBM3; gpu driver_version = 550.54.15; "
+    "gpu memory.total = 81559; gpu memory.used = 0; gpu memory.free = 81559; "
+    "gpu ecc.errors.uncorrected.volatile.total = 0; gpu retired_pages.pending = [N/A]; "
+    "gpu remapped_rows.pending = No; gpu remapped_rows.failure = No; "
+    "gpu pcie.link.width.current = 16; gpu pcie.link.width.max = 16; "
+    "gpu clocks_throttle_reasons.active = 0x0000000000000001; gpu mig.mode.current = Disabled; "
+    "gpu fabric.state = Completed; gpu fabric.status = Success; "
+    "gpu links = 18; gpu active links = 18; "
+    "pci=0000:10:00.0 = 197120 nvidia; pci=0000:11:00.0 = 197120 nvidia; "
+    "exists=/dev/nvidiactl = 0; path nvidia-smi = /usr/bin/nvidia-smi; "
+    "log=NVRM: Xid = 4,1,1,-;NVRM: Xid (PCI:0000:3b:00): 31, pid=7, MMU Fault\n; "
+    "allreduce = # NCCL 2.20.5 from /usr/lib/libnccl.so.2\n; "
+
+    "read=/proc/self/limits = Max open files            1024                 524288     files\n"
+    "Max locked memory         unlimited            unlimited            bytes\n; "
+    "read=/proc/self/status = Pid:\t12\nCapEff:\t0000000000000000\n; "
+    "read=/proc/meminfo = MemTotal:       1073741824 kB\nMemAvailable:   1000000000 kB\n; "
+    "read=/etc/os-release = NAME=\"Ubuntu\"\nVERSION_ID=\"22.04\"\nID=ubuntu\nID_LIKE=debian\n; "
+    "read=/proc/sys/kernel/osrelease = 5.15.0-91-generic\n; "
+    "read=/proc/uptime = 172800.00 1.00\n; read=/sys/fs/cgroup/memory.max = max\n; "
+    "disk=. = 900000000000 500000000000 1000000 1; disk=/tmp = 9000000000 5000000000 -1 2; "
+    "disk=/dev/shm = 9000000000 9000000000 1000000 3; "
+    "processes=1 = 0 0 0 systemd; processes=9 = 1 0 0 sshd; processes=12 = 9 0 0 gpurun-node; "
+
+    "interface = eth0; speed = 10000; mtu = 1500; date = 1800000000.000000000\n; "
+    "read=/sys/class/net/eth0/statistics/rx_errors = 0; "
+    "read=/sys/class/net/eth0/statistics/tx_errors = 0; "
+    "read=/sys/class/net/eth0/statistics/rx_packets = 9000; "
+    "read=/sys/class/net/eth0/statistics/tx_packets = 9000; "
+    "address of qs2 = 192.168.60.2; address of qs3 = 192.168.60.3; address of qs4 = 192.168.60.4; "
+
+    "folder = /work; program = /usr/bin/python3; script digest = 01; script time = 100; "
+    "sources=./model.py = 02; sources=./data/loader.py = 03; "
+    "libraries = \tlibc.so.6 => /lib/libc.so.6 (0x00007f0000000000)\n; "
+    "python python = 3.11; python done = yes; "
+    "path mpirun = /usr/bin/mpirun; path orted = /usr/bin/orted; "
+    "mpirun = mpirun (Open MPI) 4.1.4\n; "
+    "image identity = a; image created = 2024-05-01; ";
+
+/* What a host prints */
+
+typedef struct {
+    const JobSpec *spec;
+    GHashTable *texts;
+} Fake;
+
+static const char *G_GNUC_PRINTF(2, 3) text_of(const Fake *fake, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *key = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return g_hash_table_lookup(fake->texts, key);
+}
+
+static const char *or_empty(const char *text)
+{
+    return text ? text : "";
+}
+
+static int number_of(const char *text)
+{
+    gint64 number = g_ascii_strtoll(or_empty(text), NULL, 10);
+    return (int)CLAMP(number, -1, 255);
+}
+
+static gboolean key_matches(void *key, void *text G_GNUC_UNUSED, void *pattern)
+{
+    return g_pattern_match_simple(pattern, key);
+}
+
+static void apply(const Fake *fake, const char *host, const char *changes)
+{
+    g_auto(GStrv) list = g_strsplit(changes, "; ", -1);
+    bool is_meant = true;
+    for (char **change = list; *change; change++) {
+        g_auto(GStrv) parts = g_strsplit(*change, " = ", 2);
+        if (g_str_has_prefix(*change, "on "))
+            is_meant = word_matches(host, *change + strlen("on "));
+        else if (is_meant && g_str_has_prefix(*change, "no "))
+            g_hash_table_foreach_remove(fake->texts, key_matches, *change + strlen("no "));
+        else if (is_meant && parts[0])
+            g_hash_table_insert(fake->texts, g_strdup(parts[0]), g_strdup(or_empty(parts[1])));
+    }
+}
+
+static Fake make_fake(const JobSpec *spec, unsigned index, const char *changes)
+{
+    const char *name = ((const Host *)spec->hosts->pdata[index])->name;
+    Fake fake = {spec, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+    g_autofree char *own = g_strdup_printf(
+        "address = 192.168.60.%u; read=/proc/sys/kernel/hostname = %s\n", index + 2, name);
+    apply(&fake, name, HEALTHY);
+    apply(&fake, name, own);
+    apply(&fake, name, changes);
+    return fake;
+}
+
+/* The rest of each key that has this prefix. */
+static GPtrArray *keys_after(const Fake *fake, const char *prefix)
+{
+    GPtrArray *rests = g_ptr_array_new();
+    g_autofree char **keys = (char **)g_hash_table_get_keys_as_array(fake->texts, NULL);
+    for (char **key = keys; *key; key++) {
+        if (g_str_has_prefix(*key, prefix))
+            g_ptr_array_add(rests, *key + strlen(prefix));
+    }
+    return rests;
+}
+
+static void print_readings(const Fake *fake, const char *patterns, GString *out)
+{
+    g_autofree char **keys = (char **)g_hash_table_get_keys_as_array(fake->texts, NULL);
+    for (char **key = keys; *key; key++) {
+        if (strchr(*key, '=') && word_matches(*key, patterns))
+            g_string_append_printf(out, "%s|%s|", *key, text_of(fake, "%s", *key));
+    }
+}
+
+static const char *gpu_field(const Fake *fake, int gpu, const char *field)
+{
+    const char *own = text_of(fake, "gpu%d %s", gpu, field);
+    return own ? own : text_of(fake, "gpu %s", field);
+}
+
+static int count_gpus(const Fake *fake)
+{
+    return text_of(fake, "path nvidia-smi") ? number_of(text_of(fake, "gpu count")) : 0;
+}
+
+static void print_csv(const Fake *fake, const char *option, GString *out)
+{
+    g_auto(GStrv) fields = g_strsplit(strchr(option, '=') + 1, ",", -1);
+    g_string_assign(out, or_empty(text_of(fake, "gpu preamble")));
+    for (int gpu = 0; gpu < count_gpus(fake); gpu++) {
+        for (char **field = fields; *field; field++) {
+            if (g_str_equal(*field, "index")) {
+                g_string_append_printf(out, "%d", gpu);
+            } else if (g_str_has_suffix(*field, "uuid")) {
+                g_string_append_printf(out, "GPU-%d-5a69-8e8e", gpu);
+            } else if (gpu_field(fake, gpu, *field)) {
+                g_string_append(out, gpu_field(fake, gpu, *field));
+            } else {
+                g_string_printf(out, "Field \"%s\" is not a valid field to query.\n\n", *field);
+                return;
+            }
+            g_string_append(out, field[1] ? ", " : "\n");
+        }
+    }
+}
+
+static void print_remaps(const Fake *fake, GString *out)
+{
+    print_csv(fake, GPU_REMAP_QUERY, out);
+}
+
+static void print_links(const Fake *fake, GString *out)
+{
+    for (int gpu = 0; gpu < count_gpus(fake); gpu++) {
+        int active = number_of(gpu_field(fake, gpu, "active links"));
+        g_string_append_printf(out, "GPU %d: %s (UUID: GPU-%d-5a69-8e8e)\n", gpu,
+                               or_empty(gpu_field(fake, gpu, "name")), gpu);
+        if (active == 0)
+            g_string_append(
+                out, "NVML: Unable to retrieve NVLink information as all links are inActive\n");
+        for (int link = 0; active > 0 && link < number_of(gpu_field(fake, gpu, "links")); link++)
+            g_string_append_printf(out, "\t Link %d: %s\n", link,
+                                   link < active ? "26.562 GB/s" : "<inactive>");
+    }
+}
+
+static void print_address(const char *address, const char *name, GString *out)
+{
+    if (address)
+        g_string_append_printf(out, "%-15s STREAM %s\n%-15s DGRAM  \n%-15s RAW    \n", address,
+                               name, address, address);
+}
+
+static void print_names(const Fake *fake, GString *out)
+{
+    for (unsigned i = 0; i < fake->spec->hosts->len; i++) {
+        const char *name = ((const Host *)fake->spec->hosts->pdata[i])->name;
+        print_address(text_of(fake, "address of %s", name), name, out);
+        print_address(HEALTH_NAME_DIVIDER, HEALTH_NAME_DIVIDER, out);
+    }
+}
+
+static void print_python(const Fake *fake, GString *out)
+{
+    g_autoptr(GPtrArray) keys = keys_after(fake, "python ");
+    for (unsigned i = 0; i < keys->len; i++)
+        g_string_append_printf(out, "\ngpurun-python %s %s\n", (char *)keys->pdata[i],
+                               text_of(fake, "python %s", (char *)keys->pdata[i]));
+}
+
+static char *print_interfaces(const Fake *fake)
+{
+    const char *address = or_empty(text_of(fake, "address"));
+    return g_strdup_printf("lo 127.0.0.1 8 65609 00:00:00:00:00:00 - link 65536\n"
+                           "%s %s 24 69699 mac-%s %s link %s\n%s",
+                           or_empty(text_of(fake, "interface")), address, address,
+                           or_empty(text_of(fake, "speed")), or_empty(text_of(fake, "mtu")),
+                           or_empty(text_of(fake, "more interfaces")));
+}
+
+/* One with neither readings nor a function runs only if the host has a text for it. */
+static const struct {
+    const char *name, *readings;
+    void (*print)(const Fake *fake, GString *out);
+    bool needs_nvidia_smi, needs_python;
+} probes[LOOK_COUNT] = {
+    [LOOK_SYSTEM] = {"system", "read=/proc/* read=/etc/* read=/usr/* read=/sys/fs/* open=* pci=* "
+                               "read=/sys/class/infiniband* exists=/dev/* exists=/sys/*"},
+    [LOOK_DISKS] = {"disks", "disk=*"},
+    [LOOK_REQUIRED_PATHS] = {"paths", "exists=*"},
+    [LOOK_LIBRARIES] = {"libraries"},
+    [LOOK_GPUS] = {"gpus", .needs_nvidia_smi = true},
+    [LOOK_REMAPS] = {"remaps", NULL, print_remaps, .needs_nvidia_smi = true},
+    [LOOK_NVLINKS] = {"nvlinks", NULL, print_links, .needs_nvidia_smi = true},
+    [LOOK_KERNEL_LOG] = {"log", "log=*", .needs_nvidia_smi = true},
+    [LOOK_PROCESSES] = {"processes", "processes=* read=/proc/self/status"},
+    [LOOK_SOURCES] = {"sources", "sources=*", .needs_python = true},
+    [LOOK_NAMES] = {"getent", NULL, print_names},
+    [LOOK_PYTHON] = {"imports", NULL, print_python, .needs_python = true},
+    [LOOK_MPI_VERSION] = {"mpirun"},
+    [LOOK_GPU_PROCESSES] = {"apps", .needs_nvidia_smi = true},
+    [LOOK_GPU_USERS] = {"ps"},
+    [LOOK_COUNTERS] = {"counters", "read=/sys/class/net/*"},
+    [LOOK_CLOCK] = {"date"},
+    [LOOK_ALLREDUCE] = {"allreduce", .needs_nvidia_smi = true},
+};
+
+/* What the launcher makes of it */
+
+static void query_gpus(const Fake *fake, GpuQuery *query, GString *out)
+{
+    do {
+        g_autofree char *option = gpu_query_option(query);
+        print_csv(fake, option, out);
+    } while (gpu_query_adapt(query, out->str));
+}
+
+static void run_probe(const Fake *fake, Look look, Health *health)
+{
+    const char *name = probes[look].name, *text = text_of(fake, "%s", name);
+    g_autoptr(GString) out = g_string_new(text);
+    if (text)
+        gpu_query_adapt(&health->query, text);
+    else if (look == LOOK_GPUS)
+        query_gpus(fake, &health->query, out);
+    else if (probes[look].print)
+        probes[look].print(fake, out);
+    else if (probes[look].readings)
+        print_readings(fake, probes[look].readings, out);
+    else
+        return;
+    const char *errors = or_empty(text_of(fake, "%s errors", name));
+    int status = number_of(text_of(fake, "%s status", name));
+    g_autofree char *trouble = status ? printable_tail(*errors ? errors : out->str, 5) : NULL;
+    g_strdelimit(out->str, "|", '\0');
+    health_record(health, look, out, errors, status, trouble);
+}
+
+static Health *make_health(const Fake *fake, const Facts *facts)
+{
+    Health *health = health_new(fake->spec->subcommand == SUBCOMMAND_CHECK);
+    Looks wanted = checks_looks(fake->spec);
+    for (Look look = 0; look < LOOK_COUNT; look++) {
+        if ((wanted & LOOKS(look)) && (facts->python || !probes[look].needs_python) &&
+            (facts_tool(facts, "nvidia-smi") || !probes[look].needs_nvidia_smi))
+            run_probe(fake, look, health);
+    }
+    health->clock_asked = NOW;
+    health->clock_answered = NOW + number_of(text_of(fake, "date seconds"));
+    return health;
+}
+
+static Facts *make_facts(const Fake *fake, const Host *host)
+{
+    char **command = fake->spec->command;
+    const char *folder = text_of(fake, "folder");
+    g_autofree char *interfaces = print_interfaces(fake);
+    bool must_exist = false;
+    char *script = program_script(command, &must_exist);
+    const char *digest = script ? text_of(fake, "script digest") : NULL;
+    Facts *facts = g_new(Facts, 1);
+    *facts = (Facts){
+        .interfaces = interfaces_read(interfaces),
+        .workdir = g_strdup(folder ? folder : "/root"),
+        .missing_folder = folder ? NULL : g_strdup("/work"),
+        .environment = g_new0(char *, 1),
+        .command = g_strdupv(command),
+        .program = program_read(command, or_empty(text_of(fake, "inspect"))),
+        .has_program = text_of(fake, "program"),
+        .python =
+            g_str_has_prefix(command[0], "python") ? g_strdup(text_of(fake, "program")) : NULL,
+        .lacked_interpreter = g_strdup(text_of(fake, "lacked interpreter")),
+        .script = script,
+        .lacks_script = must_exist && !digest,
+        .script_digest = g_strdup(digest),
+        .script_time = number_of(text_of(fake, "script time")),
+        .has_our_script = digest && text_of(fake, "script is the launcher's"),
+        .has_stale_script = digest && text_of(fake, "script is older than the launcher's"),
+        .tools = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .mpi_version = g_strdup(or_empty(text_of(fake, "mpirun"))),
+        .slots = host->slots ? host->slots : (unsigned)MAX(count_gpus(fake), 1),
+    };
+    g_autoptr(GPtrArray) tools = keys_after(fake, "path "), names = keys_after(fake, "env ");
+    for (unsigned i = 0; i < tools->len; i++)
+        g_hash_table_insert(facts->tools, g_strdup(tools->pdata[i]),
+                            g_strdup(text_of(fake, "path %s", (char *)tools->pdata[i])));
+    for (unsigned i = 0; i < names->len; i++) {
+        const char *name = names->pdata[i];
+        if (!strchr(name, '='))
+            facts->environment =
+                g_environ_setenv(facts->environment, name, text_of(fake, "env %s", name), TRUE);
+    }
+    return facts;
+}
+
+static void choose_network(Cluster *cluster, GPtrArray *findings)
+{
+    unsigned count = cluster->members->len;
+    g_autofree NetworkHost *hosts = g_new(NetworkHost, count);
+    for (unsigned i = 0; i < count; i++)
+        hosts[i] = (NetworkHost){cluster_member(cluster, i)->name,
+                                 cluster_member(cluster, i)->facts->interfaces};
+    g_autoptr(GPtrArray) candidates = candidates_propose(hosts, count, findings);
+    if (candidates->len == 0)
+        return;
+    const Candidate *best = candidates->pdata[0];
+    cluster->subnets = candidate_subnets(best);
+    for (unsigned i = 0; i < count; i++) {
+        Member *member = cluster_member(cluster, i);
+        member->interface = best->interfaces->pdata[i];
+        member->interfaces = g_strdup(member->interface->name);
+        member->address = interface_address(member->interface);
+    }
+}
+
+static bool drops_packets(const Fake *fake, const Member *peer)
+{
+    const char *peers = text_of(fake, "drops large packets of");
+    return peers && word_matches(peer->name, peers);
+}
+
+static void send_packets(const Cluster *cluster, const Fake *fakes)
+{
+    unsigned count = cluster->members->len;
+    for (unsigned pair = 0; cluster->subnets && pair < count * count; pair++) {
+        PacketTrial trial = {pair / count, pair % count};
+        trial.passed = !drops_packets(&fakes[trial.from], cluster_member(cluster, trial.to)) &&
+                       !drops_packets(&fakes[trial.to], cluster_member(cluster, trial.from));
+        if (trial.from != trial.to)
+            g_array_append_val(cluster->packet_trials, trial);
+    }
+}
+
+GPtrArray *fake_hosts_check(const JobSpec *spec, const char *changes)
+{
+    Cluster *cluster = cluster_new(spec);
+    unsigned count = cluster->members->len;
+    g_autofree Fake *fakes = g_new(Fake, count);
+    g_autofree Image *images = g_new(Image, count);
+    for (unsigned i = 0; i < count; i++) {
+        Member *member = cluster_member(cluster, i);
+        const Host *host = spec->hosts->pdata[i];
+        fakes[i] = make_fake(spec, i, changes);
+        images[i] = (Image){(char *)or_empty(text_of(&fakes[i], "image identity")),
+                            (char *)or_empty(text_of(&fakes[i], "image created"))};
+        member->connection.venue = host->container || host->image ? VENUE_CONTAINER : VENUE_HOST;
+        member->connection.image = host->image ? &images[i] : NULL;
+        member->facts = make_facts(&fakes[i], host);
+        member->health = make_health(&fakes[i], member->facts);
+    }
+    GPtrArray *findings = findings_new();
+    choose_network(cluster, findings);
+    send_packets(cluster, fakes);
+    g_autoptr(Lineup) lineup = lineup_make(cluster, findings, NULL);
+    checks_run(lineup, findings);
+    findings_merge(findings);
+    for (unsigned i = 0; i < count; i++)
+        g_hash_table_unref(fakes[i].texts);
+    g_source_remove(cluster->heartbeat);
+    cluster_free(cluster);
+    return findings;
+}
