@@ -150,8 +150,7 @@ bool checks_validate(const JobSpec *spec, GError **error)
 
 static bool will_run(const Check *check, const JobSpec *spec)
 {
-    return (check->when == ALWAYS || spec->subcommand == SUBCOMMAND_CHECK) &&
-           !spec_skip_check(spec, check->id);
+    return (check->when == ALWAYS || spec->is_thorough) && !spec_skip_check(spec, check->id);
 }
 
 Looks checks_looks(const JobSpec *spec)
@@ -180,8 +179,7 @@ void checks_run(const Lineup *lineup, GPtrArray *findings)
             g_ptr_array_add(members, lineup->members->pdata[i]);
     }
     for (const Check *check = checks; check < END; check++) {
-        Inquiry inquiry = {spec,      lineup,  members, spec->subcommand == SUBCOMMAND_CHECK,
-                           check->id, findings};
+        Inquiry inquiry = {spec, lineup, members, spec->is_thorough, check->id, findings};
         if (!will_run(check, spec)) {
             if (!check->each && !check->all)
                 drop_skipped(lineup, check->id, findings);

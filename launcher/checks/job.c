@@ -42,7 +42,7 @@ void judge_workdir(const Inquiry *inquiry, const Member *member)
                        "gpurun copies no files: put the job's folder at that path on " FINDING_HOST
                        ", or name another with --workdir");
     else if ((member->connection.venue != VENUE_CONTAINER || member->connection.image) &&
-             spec->subcommand != SUBCOMMAND_BENCH && spec->command[0])
+             !inquiry->lineup->cluster->workload.shipped && spec->command[0])
         finding_advise(blame(inquiry, SEVERITY_WARNING, member,
                              "has no folder %s, so the ranks there start in %s", wanted,
                              member->facts->workdir),

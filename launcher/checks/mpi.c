@@ -125,7 +125,7 @@ void judge_mpi_program(const Inquiry *inquiry, const Member *member)
 {
     const Mpi *mpi = inquiry->lineup->mode.mpi;
     const Program *program = member->facts->program;
-    Controller controller = inquiry->spec->controller;
+    Controller controller = inquiry->lineup->cluster->workload.controller;
     if (!mode_misfits_program(member, mpi))
         return;
     if (mpi) {

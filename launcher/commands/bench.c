@@ -13,7 +13,7 @@
 
 typedef struct {
     Visit visit;
-    JobSpec spec; /* the user's, with the benchmark's whole command line; owns nothing */
+    Workload workload;
     struct options options;
     bool went_without_mpi; /* by gpurun's choice */
 } Bench;
@@ -42,9 +42,13 @@ static bool read_options(struct options *parsed, char **argv, GError **error)
                        problem.fix[0] ? "; `gpurun bench -- --help` lists the options" : "");
 }
 
-static void arrive(Visit *visit, GError **error)
+static void arrive(Bench *self, GError **error)
 {
-    if (!visit_arrive(visit, error) || !visit->plan || visit->spec->dry_run)
+    Visit *visit = &self->visit;
+    Controller controller = self->workload.controller;
+    bool has_mpi = controller != CONTROLLER_NONE && controller != CONTROLLER_GLOO;
+    self->workload.shipped = has_mpi ? SHIPMENT_ALLREDUCE : SHIPMENT_NCCL;
+    if (!visit_arrive(visit, self->workload, error) || !visit->plan || visit->spec->dry_run)
         return;
     if (obstacles_look_for(visit->cluster, visit->plan, visit->findings))
         plan_free(g_steal_pointer(&visit->plan));
@@ -52,12 +56,12 @@ static void arrive(Visit *visit, GError **error)
 
 static bool may_go_without_mpi(const Bench *self)
 {
-    return self->spec.controller == CONTROLLER_AUTO && !self->options.cpu;
+    return self->workload.controller == CONTROLLER_AUTO && !self->options.cpu;
 }
 
 static void go_without_mpi(Bench *self, const char *reason)
 {
-    self->spec.controller = CONTROLLER_NONE;
+    self->workload.controller = CONTROLLER_NONE;
     self->went_without_mpi = true;
     Finding *note =
         findings_add(self->visit.findings, SEVERITY_NOTE, "bench.no-mpi", NULL,
@@ -71,7 +75,7 @@ static void arrive_with_a_program_that_runs(Bench *self, GError **error)
     Visit *visit = &self->visit;
     if (may_go_without_mpi(self) && !shipment_get(SHIPMENT_ALLREDUCE, NULL))
         go_without_mpi(self, "gpurun was built without MPI.");
-    arrive(visit, error);
+    arrive(self, error);
     findings_merge(visit->findings);
     const Finding *obstacle = obstacles_find(visit->findings);
     if (*error || visit->plan || !obstacle || !may_go_without_mpi(self))
@@ -80,7 +84,7 @@ static void arrive_with_a_program_that_runs(Bench *self, GError **error)
     g_ptr_array_set_size(visit->findings, 0);
     visit_leave(visit, false);
     go_without_mpi(self, reason);
-    arrive(visit, error);
+    arrive(self, error);
 }
 
 /* mpi.program tells a user to rebuild a program that is not theirs. */
@@ -108,10 +112,10 @@ static void suspect_mpi(const GPtrArray *findings)
 static Outcome measure(Bench *self, GError **error)
 {
     Visit *visit = &self->visit;
-    if (!visit->plan || self->spec.dry_run)
+    if (!visit->plan || visit->spec->dry_run)
         return attempt_launch(visit, 1, NULL, error);
     Reading *reading =
-        reading_new(visit->cluster, visit->plan, records_sink_for_words(&self->spec));
+        reading_new(visit->cluster, visit->plan, records_sink_for_words(visit->spec));
     Outcome outcome = attempt_launch(visit, 1, reading_listener(reading), error);
     g_autoptr(GPtrArray) own = findings_new();
     reading_finish(reading, own, visit->measured);
@@ -128,7 +132,7 @@ static Outcome measure(Bench *self, GError **error)
 
 static int run_benchmark(Bench *self, GError **error)
 {
-    self->spec.gpus_per_slot = (unsigned)self->options.gpus;
+    self->workload.gpus_per_slot = (unsigned)MAX(self->options.gpus, 1);
     arrive_with_a_program_that_runs(self, error);
     advise_building(self);
     Outcome outcome = measure(self, error);
@@ -140,13 +144,11 @@ static int run_benchmark(Bench *self, GError **error)
 int command_bench(const JobSpec *spec)
 {
     g_auto(GStrv) argv = join_command_line(spec);
-    Bench self = {.spec = *spec};
-    self.spec.command = argv + 1;
-    self.spec.no_torch_env = false; /* gpurun-nccl reads those variables */
+    Bench self = {.workload = {argv + 1, spec->controller}};
 
     g_autoptr(GError) error = NULL;
     int status = 0;
-    if (visit_begin(&self.visit, &self.spec, &error) && read_options(&self.options, argv, &error)) {
+    if (visit_begin(&self.visit, spec, &error) && read_options(&self.options, argv, &error)) {
         if (self.options.help || self.options.version)
             console_print(sink_stdout(), "%s",
                           self.options.help ? options_help : "gpurun " GPURUN_VERSION "\n");

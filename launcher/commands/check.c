@@ -97,7 +97,7 @@ int command_check(const JobSpec *spec)
     Visit visit;
     g_autoptr(GError) error = NULL;
     if (visit_begin(&visit, spec, &error)) {
-        visit_arrive(&visit, &error);
+        visit_arrive(&visit, spec_workload(spec), &error);
         g_autofree char *table = describe_hosts(&visit);
         visit_leave(&visit, false);
         if (!error)

@@ -67,7 +67,9 @@ int command_check_build(const JobSpec *spec)
     Visit visit;
     g_autoptr(GError) error = NULL;
     if (visit_begin(&visit, spec, &error)) {
-        visit_survey(&visit);
+        /* So that the hosts get the PATH that a Python job would. */
+        char **command = spec->command[0] ? spec->command : (char *[]){"python", NULL};
+        visit_survey(&visit, (Workload){command, spec->controller, .gpus_per_slot = 1});
         g_autoptr(GPtrArray) replies = ask_all(visit.cluster);
         visit_leave(&visit, false);
         print_reports(&visit, replies);

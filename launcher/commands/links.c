@@ -44,7 +44,7 @@ static int judge(Visit *visit, const LinkTable *table)
 
 static int measure(Visit *visit, GError **error)
 {
-    visit_survey(visit);
+    visit_survey(visit, spec_workload(visit->spec));
     network_choose(visit->cluster, visit->findings);
     g_autoptr(LinkTable) table =
         visit->spec->dry_run ? link_table_new() : fabric_measure(visit->cluster, visit->findings);

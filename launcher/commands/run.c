@@ -7,7 +7,7 @@ static Outcome run_with_restarts(Visit *visit, GError **error)
 {
     unsigned attempts = visit->spec->max_restarts + 1;
     for (unsigned attempt = 1;; attempt++) {
-        visit_arrive(visit, error);
+        visit_arrive(visit, spec_workload(visit->spec), error);
         Outcome outcome = attempt_launch(visit, attempt, NULL, error);
         attempt_finish(visit, outcome);
         if (outcome.status == 0 || outcome.was_interrupted || !visit->plan || *error ||

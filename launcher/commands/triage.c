@@ -29,11 +29,12 @@ bool triage_stops_job(const JobSpec *spec, const GPtrArray *findings)
     return find_fault(spec, findings, NULL);
 }
 
-GPtrArray *triage_healthy_hosts(const JobSpec *spec, const GPtrArray *findings)
+GPtrArray *triage_healthy_hosts(const JobSpec *spec, const GPtrArray *hosts,
+                                const GPtrArray *findings)
 {
     GPtrArray *healthy = g_ptr_array_new();
-    for (unsigned i = 0; i < spec->hosts->len; i++) {
-        Host *host = spec->hosts->pdata[i];
+    for (unsigned i = 0; i < hosts->len; i++) {
+        Host *host = hosts->pdata[i];
         if (!find_fault(spec, findings, host->name))
             g_ptr_array_add(healthy, host);
     }
@@ -84,7 +85,7 @@ bool triage_write_hostfile(const JobSpec *spec, const Cluster *cluster, const GP
     const char *path = spec->healthy_hosts_path;
     if (!path)
         return true;
-    g_autoptr(GPtrArray) healthy = triage_healthy_hosts(spec, findings);
+    g_autoptr(GPtrArray) healthy = triage_healthy_hosts(spec, spec->hosts, findings);
     if (healthy->len == 0 && g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
         console_say("%s is left as it was, since no host is healthy", path);
         return true;

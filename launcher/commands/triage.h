@@ -6,8 +6,9 @@
 /* Whether there is an error, or with --strict a warning. */
 bool triage_stops_job(const JobSpec *spec, const GPtrArray *findings);
 
-/* Those of settings->hosts that no such finding blames. The array does not own them. */
-GPtrArray *triage_healthy_hosts(const JobSpec *spec, const GPtrArray *findings);
+/* The hosts that no such finding blames. The array does not own them. */
+GPtrArray *triage_healthy_hosts(const JobSpec *spec, const GPtrArray *hosts,
+                                const GPtrArray *findings);
 
 /* Refuses a --write-hostfile that cannot be written, or that would destroy something else. */
 bool triage_check_hostfile(const JobSpec *spec, GError **error);

@@ -33,16 +33,12 @@ static void forget_cluster(Visit *visit)
     interruption_watch(NULL);
     plan_free(g_steal_pointer(&visit->plan));
     g_clear_pointer(&visit->cluster, cluster_free);
-    g_clear_pointer(&visit->narrowed.hosts, g_ptr_array_unref);
 }
 
 static void make_cluster(Visit *visit, GPtrArray *hosts)
 {
     forget_cluster(visit);
-    visit->narrowed = *visit->spec;
-    visit->narrowed.hosts = g_ptr_array_ref(hosts);
-    visit->narrowed.may_have_fewer = hosts != visit->spec->hosts;
-    visit->cluster = cluster_new(&visit->narrowed);
+    visit->cluster = cluster_new(visit->spec, hosts);
     interruption_watch(visit->cluster);
 }
 
@@ -52,22 +48,22 @@ void visit_each(Visit *visit, TaskFunction *work)
     cluster_for_each(visit->cluster, work, visit->findings);
 }
 
-static void survey(Visit *visit, GPtrArray *hosts, Looks looks)
+static void survey(Visit *visit, Workload workload, GPtrArray *hosts, Looks looks)
 {
     make_cluster(visit, hosts);
     gint64 start = g_get_monotonic_time();
-    cluster_survey(visit->cluster, looks, visit->findings);
+    cluster_survey(visit->cluster, workload, looks, visit->findings);
     console_trace("reaching and checking the hosts took %.3f s", seconds_since(start));
 }
 
-void visit_survey(Visit *visit)
+void visit_survey(Visit *visit, Workload workload)
 {
-    survey(visit, visit->spec->hosts, 0);
+    survey(visit, workload, visit->spec->hosts, 0);
 }
 
-static Lineup *check_hosts(Visit *visit, GPtrArray *hosts, GError **error)
+static Lineup *check_hosts(Visit *visit, Workload workload, GPtrArray *hosts, GError **error)
 {
-    survey(visit, hosts, checks_looks(visit->spec));
+    survey(visit, workload, hosts, checks_looks(visit->spec));
     gint64 start = g_get_monotonic_time();
     network_choose(visit->cluster, visit->findings);
     console_trace("choosing the network took %.3f s", seconds_since(start));
@@ -83,11 +79,12 @@ static Lineup *check_hosts(Visit *visit, GPtrArray *hosts, GError **error)
 /* NULL unless leaving out some hosts, and not all, may help. */
 static GPtrArray *hosts_to_try_next(const Visit *visit)
 {
-    const JobSpec *spec = &visit->narrowed;
-    if (!spec->skip_bad_hosts || spec->subcommand == SUBCOMMAND_CHECK)
+    const JobSpec *spec = visit->spec;
+    const GPtrArray *hosts = visit->cluster->hosts;
+    if (!spec->skip_bad_hosts)
         return NULL;
-    g_autoptr(GPtrArray) healthy = triage_healthy_hosts(spec, visit->findings);
-    return healthy->len > 0 && healthy->len < spec->hosts->len ? g_steal_pointer(&healthy) : NULL;
+    g_autoptr(GPtrArray) healthy = triage_healthy_hosts(spec, hosts, visit->findings);
+    return healthy->len > 0 && healthy->len < hosts->len ? g_steal_pointer(&healthy) : NULL;
 }
 
 /* What was found of the hosts that stay will be found again, except for a first login. */
@@ -113,7 +110,7 @@ static void note_skipped_hosts(Visit *visit, unsigned ranks_before)
                                              : g_strdup(", which is fewer than with every host");
     for (unsigned i = 0; i < given->len; i++) {
         const Host *host = given->pdata[i];
-        if (!g_ptr_array_find(visit->narrowed.hosts, host, NULL))
+        if (!g_ptr_array_find(visit->cluster->hosts, host, NULL))
             findings_add(visit->findings, SEVERITY_NOTE, "host.skipped", host->name,
                          "was left out; the job has %u rank%s%s", ranks, ranks == 1 ? "" : "s",
                          change);
@@ -121,16 +118,16 @@ static void note_skipped_hosts(Visit *visit, unsigned ranks_before)
 }
 
 /* Who is first, and which network is best, may change with the hosts, so all is done anew. */
-bool visit_arrive(Visit *visit, GError **error)
+bool visit_arrive(Visit *visit, Workload workload, GError **error)
 {
     g_autoptr(GPtrArray) aside = findings_new();
-    g_autoptr(Lineup) lineup = check_hosts(visit, visit->spec->hosts, error);
+    g_autoptr(Lineup) lineup = check_hosts(visit, workload, visit->spec->hosts, error);
     unsigned ranks_before = lineup ? lineup->rank_count : 0;
     for (GPtrArray *hosts; lineup && (hosts = hosts_to_try_next(visit)); g_ptr_array_unref(hosts)) {
         set_findings_aside(visit, hosts, aside);
         cluster_close(visit->cluster, LEAVING_SECONDS, aside);
         lineup_free(lineup);
-        lineup = check_hosts(visit, hosts, error);
+        lineup = check_hosts(visit, workload, hosts, error);
     }
     if (lineup && !triage_stops_job(visit->spec, visit->findings))
         visit->plan = plan_make(lineup, error);

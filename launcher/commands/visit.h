@@ -8,7 +8,6 @@
 typedef struct {
     const JobSpec *spec;
     Records records;
-    JobSpec narrowed; /* a shallow copy for the cluster, less the hosts that were left out */
     Cluster *cluster;
     Plan *plan;          /* NULL after an error */
     GPtrArray *findings; /* not shown yet */
@@ -22,9 +21,9 @@ bool visit_begin(Visit *visit, const JobSpec *spec, GError **error);
 /* Runs a task for each Member, which has not been reached yet. */
 void visit_each(Visit *visit, TaskFunction *work);
 /* Reaches the hosts and gathers their facts. */
-void visit_survey(Visit *visit);
+void visit_survey(Visit *visit, Workload workload);
 /* The same, and then checks them and makes the plan. False for a mistake of the user's. */
-bool visit_arrive(Visit *visit, GError **error);
+bool visit_arrive(Visit *visit, Workload workload, GError **error);
 /* Ends everything on the hosts. The visit may then arrive again. */
 void visit_leave(Visit *visit, bool in_a_hurry);
 

@@ -5,7 +5,6 @@
 #include "launcher/fleet/remote.h"
 #include "launcher/transport/container/engine.h"
 #include "launcher/transport/container/recipe.h"
-#include "mpi-glue/program.h"
 
 #include <string.h>
 
@@ -19,23 +18,13 @@ static char *as_field(const char *text)
     return g_strdelimit(printable(cut, ""), "\n", ' ');
 }
 
-/* Never the arguments, which may hold a secret. */
-static char *describe_command(const JobSpec *spec)
-{
-    if (spec->subcommand != SUBCOMMAND_RUN || !spec->command[0])
-        return g_strconcat("gpurun ", spec_subcommand_name(spec->subcommand), NULL);
-    g_autofree char *script = program_script(spec->command, &(bool){false});
-    return g_strjoin(" ", spec->command[0], script, NULL);
-}
-
 void census_enrol(Connection *connection)
 {
     const JobSpec *spec = connection->spec;
     g_autoptr(GDateTime) start = g_date_time_new_from_unix_utc(spec->start_time);
     g_autofree char *started = g_date_time_format(start, "%FT%TZ");
     g_autofree char *origin = g_strconcat(g_get_user_name(), "@", g_get_host_name(), NULL);
-    g_autofree char *described = describe_command(spec);
-    g_autofree char *launcher = as_field(origin), *command = as_field(described);
+    g_autofree char *launcher = as_field(origin), *command = as_field(spec->description);
     g_autofree char *record = g_strjoin("\t", spec->job_id, started, launcher, command, NULL);
     g_autofree char *path =
         g_build_filename(connection->host_helper->job_folder, NODE_RECORD, NULL);

@@ -26,33 +26,26 @@ static void free_member(void *data)
     g_free(member);
 }
 
-bool cluster_needs_every_host(const JobSpec *spec)
+static unsigned count_needed_hosts(const JobSpec *spec, const GPtrArray *hosts)
 {
-    /* mpirun's own options may map ranks anywhere. */
-    bool has_ranks = spec->subcommand == SUBCOMMAND_RUN || spec->subcommand == SUBCOMMAND_BENCH;
-    return !spec->rank_count || !has_ranks || spec->check_build || spec->healthy_hosts_path ||
-           spec->mpi_args || spec->binding_args;
-}
-
-static unsigned count_needed_hosts(const JobSpec *spec)
-{
-    if (cluster_needs_every_host(spec))
-        return spec->hosts->len;
+    if (spec->needs_every_host)
+        return hosts->len;
     unsigned count = 0;
-    for (unsigned sure = 0; count < spec->hosts->len && sure < spec->rank_count; count++)
-        sure += MAX(((const Host *)spec->hosts->pdata[count])->slots, 1);
+    for (unsigned sure = 0; count < hosts->len && sure < spec->rank_count; count++)
+        sure += MAX(((const Host *)hosts->pdata[count])->slots, 1);
     return count;
 }
 
-Cluster *cluster_new(const JobSpec *spec)
+Cluster *cluster_new(const JobSpec *spec, GPtrArray *hosts)
 {
     Cluster *cluster = g_new(Cluster, 1);
     *cluster = (Cluster){spec,
                          {g_get_environ(), spec->withheld, spec->variables, spec->no_torch_env},
                          g_ptr_array_new_with_free_func(free_member),
+                         .hosts = g_ptr_array_ref(hosts),
                          .packet_trials = g_array_new(FALSE, FALSE, sizeof(PacketTrial))};
-    for (unsigned i = 0, count = count_needed_hosts(spec); i < count; i++) {
-        const Host *host = spec->hosts->pdata[i];
+    for (unsigned i = 0, count = count_needed_hosts(spec, hosts); i < count; i++) {
+        const Host *host = hosts->pdata[i];
         Member *member = g_new(Member, 1);
         *member = (Member){cluster,           i,
                            host->name,        {spec, host, &member->stage},
@@ -98,8 +91,8 @@ static bool reach(Member *member)
         return true;
     start = g_get_monotonic_time();
     member->stage = "entering the container";
-    bool is_worker = member->index > 0 && connection->spec->subcommand != SUBCOMMAND_LINKS;
-    if (!container_enter(connection, is_worker, member->findings))
+    bool is_worker = member->index > 0 && connection->spec->starts_ranks;
+    if (!container_enter(connection, is_worker, member->cluster->hosts->len == 1, member->findings))
         return false;
     if (connection->sshd)
         console_trace("%s: entered %s in %.3f s, through sshd on port %u", member->name,
@@ -115,7 +108,7 @@ static void survey_member(void *data)
 {
     Member *member = data;
     Survey survey = {&member->connection, &member->cluster->forwarding, member->index == 0,
-                     member->findings};
+                     member->findings, .workload = &member->cluster->workload};
     if (reach(member))
         facts_gather(&survey);
     if (survey.facts) {
@@ -192,8 +185,9 @@ void cluster_for_each(Cluster *cluster, TaskFunction *work, GPtrArray *findings)
     collect_findings(cluster, findings);
 }
 
-void cluster_survey(Cluster *cluster, Looks looks, GPtrArray *findings)
+void cluster_survey(Cluster *cluster, Workload workload, Looks looks, GPtrArray *findings)
 {
+    cluster->workload = workload;
     cluster->looks = looks;
     cluster_for_each(cluster, survey_member, findings);
 }
@@ -233,6 +227,7 @@ void cluster_free(Cluster *cluster)
 {
     g_ptr_array_unref(cluster->members);
     g_strfreev(cluster->forwarding.launcher);
+    g_ptr_array_unref(cluster->hosts);
     g_free(cluster->subnets);
     g_array_unref(cluster->packet_trials);
     g_free(cluster);

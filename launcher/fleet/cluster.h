@@ -38,21 +38,20 @@ struct Cluster {
     GPtrArray *members;
     char *subnets;         /* the job's network as CIDRs, with commas; NULL until it is chosen */
     GArray *packet_trials; /* of full-size packets on that network */
+    GPtrArray *hosts;      /* the spec's, less those that were left out as bad */
+    Workload workload;
     Looks looks;
     guint heartbeat;
     Deadline closing;
 };
 
-/* Otherwise hosts that -np leaves without a rank are left alone, and cannot stop a launch. */
-bool cluster_needs_every_host(const JobSpec *spec);
-
-Cluster *cluster_new(const JobSpec *spec);
+Cluster *cluster_new(const JobSpec *spec, GPtrArray *hosts);
 
 /* Runs a task for each member, shows which are waited for, and collects their findings. */
 void cluster_for_each(Cluster *cluster, TaskFunction *work, GPtrArray *findings);
 
 /* Reaches every host, gathers its facts, and starts these looks at it. */
-void cluster_survey(Cluster *cluster, Looks looks, GPtrArray *findings);
+void cluster_survey(Cluster *cluster, Workload workload, Looks looks, GPtrArray *findings);
 /* Waits for the looks, and gives the members their health. */
 void cluster_examine(Cluster *cluster, GPtrArray *findings);
 

@@ -50,12 +50,8 @@ bool connection_has_installed_helper(const Connection *connection)
 
 bool connection_wants_gpus(const Connection *connection, const char *visible)
 {
-    const JobSpec *spec = connection->spec;
-    if (spec->subcommand == SUBCOMMAND_LINKS && !spec->nccl_pairs)
-        return false;
-    if (spec->subcommand == SUBCOMMAND_BENCH && any_word_matches(spec->command, "--cpu"))
-        return false;
-    return connection->host->gpus || !cuda_hides_every_gpu(visible);
+    return connection->spec->uses_gpus &&
+           (connection->host->gpus || !cuda_hides_every_gpu(visible));
 }
 
 const char *connection_user(const Connection *connection)

@@ -15,9 +15,9 @@ enum {
 
 struct Reading {
     Listener listener;
-    const JobSpec *spec;
-    GPtrArray *hosts;     /* each process's; empty until one has spoken */
-    GString **unfinished; /* each process's last line */
+    const GPtrArray *offered; /* Host */
+    GPtrArray *hosts;         /* each process's; empty until one has spoken */
+    GString **unfinished;     /* each process's last line */
     unsigned process_count;
     size_t kept_bytes;
     json_t *bench;
@@ -122,7 +122,7 @@ Reading *reading_new(Cluster *cluster, const Plan *plan, Sink *table)
     }
     Reading *self = g_new(Reading, 1);
     *self = (Reading){{hear, self, table, RECORD_LOST_PEER},
-                      cluster->spec,
+                      cluster->hosts,
                       g_ptr_array_new(),
                       g_new(GString *, plan->job.rank_count),
                       plan->job.rank_count,
@@ -143,8 +143,8 @@ const Listener *reading_listener(Reading *reading)
 static void confirm_span(const Reading *self, GPtrArray *findings)
 {
     json_t *spanned = json_array();
-    for (unsigned i = 0; i < self->spec->hosts->len; i++) {
-        const char *name = ((const Host *)self->spec->hosts->pdata[i])->name;
+    for (unsigned i = 0; i < self->offered->len; i++) {
+        const char *name = ((const Host *)self->offered->pdata[i])->name;
         if (g_ptr_array_find_with_equal_func(self->hosts, name, g_str_equal, NULL))
             json_array_append_new(spanned, json_string(name));
         else

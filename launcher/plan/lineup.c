@@ -20,7 +20,7 @@ static unsigned count_slots(const Cluster *cluster)
 static GPtrArray *members_taking_part(const Cluster *cluster, unsigned rank_count)
 {
     GPtrArray *members = g_ptr_array_new();
-    bool takes_all = !rank_count || cluster_needs_every_host(cluster->spec);
+    bool takes_all = !rank_count || cluster->spec->needs_every_host;
     for (unsigned slots = 0;
          members->len < cluster->members->len && (takes_all || slots < rank_count);) {
         Member *member = cluster_member(cluster, members->len);
@@ -44,7 +44,7 @@ Lineup *lineup_make(const Cluster *cluster, GPtrArray *findings, GError **error)
     const JobSpec *spec = cluster->spec;
     unsigned slots = count_slots(cluster);
     unsigned rank_count = spec->rank_count ? spec->rank_count : slots;
-    if (slots && spec->may_have_fewer)
+    if (slots && cluster->hosts->len < spec->hosts->len)
         rank_count = MIN(rank_count, slots);
     if (slots && rank_count > slots) {
         input_error(error,

@@ -74,7 +74,7 @@ Mode mode_choose(const GPtrArray *members, bool is_one_rank, GPtrArray *findings
     const Member *first = members->pdata[0];
     const JobSpec *spec = first->cluster->spec;
     const Program *program = first->facts->program;
-    Controller controller = spec->controller;
+    Controller controller = first->cluster->workload.controller;
     Mode direct = {NULL, controller == CONTROLLER_GLOO || program->has_gloo,
                    !mode_misfits_program(first, NULL)};
     if (controller == CONTROLLER_GLOO || controller == CONTROLLER_NONE)

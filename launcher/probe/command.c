@@ -74,19 +74,14 @@ char *facts_place_shipment(Survey *survey, const char *name)
 
 bool survey_command(Survey *survey)
 {
-    const JobSpec *spec = survey->connection->spec;
+    const Workload *workload = survey->workload;
     g_autoptr(GPtrArray) argv = argv_new();
-    if (spec->subcommand == SUBCOMMAND_BENCH) {
-        bool has_mpi = spec->controller != CONTROLLER_NONE && spec->controller != CONTROLLER_GLOO;
-        g_ptr_array_add(argv,
-                        facts_place_shipment(survey, has_mpi ? SHIPMENT_ALLREDUCE : SHIPMENT_NCCL));
+    if (workload->shipped) {
+        g_ptr_array_add(argv, facts_place_shipment(survey, workload->shipped));
         if (!argv->pdata[0])
             return false;
     }
-    argv_add_all(argv, spec->command);
-    /* So that it gets the PATH that a Python job would. */
-    if (spec->check_build && argv->len == 0)
-        argv_add(argv, "python", NULL);
+    argv_add_all(argv, workload->command);
     survey->facts->command = argv_finish(g_steal_pointer(&argv));
     return true;
 }

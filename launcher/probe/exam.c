@@ -18,8 +18,7 @@ Exam *exam_start(const Survey *survey, Looks wanted)
             g_environ_setenv(environment, "CUDA_VISIBLE_DEVICES", connection->host->gpus, TRUE);
     }
     Exam *exam = g_new(Exam, 1);
-    *exam = (Exam){*survey, wanted,
-                   .health = health_new(connection->spec->subcommand == SUBCOMMAND_CHECK),
+    *exam = (Exam){*survey, wanted, .health = health_new(connection->spec->is_thorough),
                    .environment = environment, .start = g_get_monotonic_time()};
     for (Look look = 0; look < LOOK_COUNT; look++) {
         if (!looks[look].follows)

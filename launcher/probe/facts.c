@@ -10,7 +10,7 @@ bool survey_wait(Survey *survey, Stream *look, const char *stage)
 static Stream *ask_mpi_version(const Survey *survey)
 {
     const Facts *facts = survey->facts;
-    Controller controller = survey->connection->spec->controller;
+    Controller controller = survey->workload->controller;
     if (!survey->is_first || !facts_tool(facts, "mpirun") || controller == CONTROLLER_GLOO ||
         controller == CONTROLLER_NONE)
         return NULL;

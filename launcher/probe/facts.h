@@ -41,6 +41,7 @@ typedef struct {
     bool is_first;
     GPtrArray *findings;
     Facts *facts;
+    const Workload *workload;
 } Survey;
 
 /* Sets survey->facts, all but what takes a slow program to learn, unless an error was added to the

@@ -211,8 +211,7 @@ static void look_closer(Cluster *cluster, Search *search, unsigned chosen, GPtrA
     if (!spec_skip_check(spec, "net.packets"))
         try_full_size(cluster, search, search->trials->pdata[chosen]);
     /* Among three hosts, a launch's probes are every pair. */
-    if (spec->subcommand == SUBCOMMAND_CHECK && search->members->len > 3 &&
-        !spec_skip_check(spec, "net.reach"))
+    if (spec->is_thorough && search->members->len > 3 && !spec_skip_check(spec, "net.reach"))
         try_all_pairs(search, candidate, findings);
 }
 

@@ -40,8 +40,7 @@ bool survey_slots(Survey *survey)
     unsigned sharing = survey->connection->spec->ranks_per_gpu;
     if ((!given || sharing > 1) && facts_tool(facts, "nvidia-smi") && !count_gpus(survey))
         return false;
-    unsigned found =
-        count_visible(facts) * sharing / MAX(survey->connection->spec->gpus_per_slot, 1);
+    unsigned found = count_visible(facts) * sharing / survey->workload->gpus_per_slot;
     facts->slots = given ? given : CLAMP(found, 1, HOST_MAX_SLOTS);
     return true;
 }

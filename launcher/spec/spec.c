@@ -1,5 +1,6 @@
 #include "launcher/spec/spec.h"
 
+#include "base/argv.h"
 #include "base/text.h"
 #include "launcher/spec/arguments.h"
 #include "launcher/spec/inifile.h"
@@ -7,6 +8,7 @@
 #include "launcher/spec/scope.h"
 #include "launcher/spec/value.h"
 #include "launcher/spec/yamlfile.h"
+#include "mpi-glue/program.h"
 
 enum {
     DEFAULT_SSH_TIMEOUT = 10,
@@ -107,12 +109,42 @@ static bool fill_draft(Draft *draft, char **argv, GError **error)
            roster_build(draft, error);
 }
 
+static char *describe(const JobSpec *spec)
+{
+    if (spec->subcommand != SUBCOMMAND_RUN || !spec->command[0])
+        return g_strconcat("gpurun ", spec_subcommand_name(spec->subcommand), NULL);
+    g_autofree char *script = program_script(spec->command, &(bool){false});
+    return g_strjoin(" ", spec->command[0], script, NULL);
+}
+
+static void resolve_subcommand(JobSpec *spec)
+{
+    bool is_bench = spec->subcommand == SUBCOMMAND_BENCH;
+    bool launches = is_bench || (spec->subcommand == SUBCOMMAND_RUN && !spec->check_build);
+    spec->description = describe(spec);
+    spec->is_thorough = spec->subcommand == SUBCOMMAND_CHECK;
+    /* mpirun's own options may map ranks anywhere. */
+    spec->needs_every_host = !launches || !spec->rank_count || spec->healthy_hosts_path ||
+                             spec->mpi_args || spec->binding_args;
+    spec->starts_ranks = spec->subcommand != SUBCOMMAND_LINKS;
+    spec->uses_gpus = is_bench ? !any_word_matches(spec->command, "--cpu")
+                               : spec->starts_ranks || spec->nccl_pairs;
+    spec->skip_bad_hosts &= launches;
+    spec->no_torch_env &= !is_bench; /* gpurun-nccl reads those variables */
+}
+
 JobSpec *spec_load(char **argv, GError **error)
 {
     Draft draft = draft_with_defaults();
     bool ok = fill_draft(&draft, argv, error);
     g_autoptr(JobSpec) spec = take_spec(&draft);
+    resolve_subcommand(spec);
     return ok ? g_steal_pointer(&spec) : NULL;
+}
+
+Workload spec_workload(const JobSpec *spec)
+{
+    return (Workload){spec->command, spec->controller, .gpus_per_slot = 1};
 }
 
 bool spec_skip_check(const JobSpec *spec, const char *id)
@@ -128,6 +160,7 @@ void spec_free(JobSpec *spec)
 {
     if (!spec)
         return;
+    g_free(spec->description);
     g_strfreev(spec->command);
     g_ptr_array_unref(spec->notices);
     g_ptr_array_unref(spec->hosts);

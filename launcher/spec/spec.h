@@ -26,12 +26,26 @@ typedef struct {
     unsigned first, last; /* 0, 0: any port */
 } PortRange;
 
+/* What the ranks run, and how they are started. It owns nothing. */
+typedef struct {
+    char **command; /* never NULL; with a shipped program, only its arguments */
+    Controller controller;
+    unsigned gpus_per_slot;
+    const char *shipped; /* one of gpurun's own programs, which is copied to the hosts; or NULL */
+} Workload;
+
 /* The job's id follows it, in the names of the containers that gpurun starts. */
 #define JOB_CONTAINER_PREFIX "gpurun-"
 
 /* Strings are NULL and numbers 0 when not given, unless a default is named. */
 typedef struct {
-    Subcommand subcommand;
+    Subcommand subcommand; /* for commands/ alone; the stages go by these: */
+    char *description;     /* for gpurun ps; no arguments, since they may hold a secret */
+    bool is_thorough;      /* also run the checks that are too slow for a launch */
+    bool needs_every_host; /* else those that -np leaves without a rank are not reached */
+    bool starts_ranks;     /* or checks that it could */
+    bool uses_gpus;
+
     char job_id[9];    /* random, in hexadecimal */
     gint64 start_time; /* in Unix seconds */
     bool help, version, check_build, list_checks;
@@ -43,7 +57,6 @@ typedef struct {
     GPtrArray *hosts;
     bool hosts_given;       /* false: just this machine, as "localhost" */
     unsigned rank_count;    /* 0: every slot */
-    bool may_have_fewer;    /* ranks than that, because bad hosts were left out */
     unsigned ranks_per_gpu; /* default 1 */
 
     unsigned ssh_port;      /* -p: the containers' sshd if a host has a container, else its own */
@@ -68,7 +81,6 @@ typedef struct {
     char *healthy_hosts_path; /* --write-hostfile */
 
     GPtrArray *benchmark_options; /* words; those that were given before the -- */
-    unsigned gpus_per_slot;       /* the benchmark's -g */
     bool all_pairs, nccl_pairs;
 
     Controller controller;
@@ -96,6 +108,9 @@ typedef struct {
 JobSpec *spec_load(char **argv, GError **error);
 void spec_free(JobSpec *spec);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobSpec, spec_free)
+
+/* The user's own command. */
+Workload spec_workload(const JobSpec *spec);
 
 /* By --skip-check and --no-check. */
 bool spec_skip_check(const JobSpec *spec, const char *id);

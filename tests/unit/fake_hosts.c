@@ -373,7 +373,8 @@ static void send_packets(const Cluster *cluster, const Fake *fakes)
 
 GPtrArray *fake_hosts_check(const JobSpec *spec, const char *changes)
 {
-    Cluster *cluster = cluster_new(spec);
+    Cluster *cluster = cluster_new(spec, spec->hosts);
+    cluster->workload = spec_workload(spec);
     unsigned count = cluster->members->len;
     g_autofree Fake *fakes = g_new(Fake, count);
     g_autofree Image *images = g_new(Image, count);

@@ -82,7 +82,7 @@ static bool enter(Connection *connection, const char *engine, bool is_worker, GP
     return !is_worker || sshd_start(connection, engine, findings);
 }
 
-bool container_enter(Connection *connection, bool is_worker, GPtrArray *findings)
+bool container_enter(Connection *connection, bool is_worker, bool alone, GPtrArray *findings)
 {
     if (connection->host->image) {
         const char *engine = image_start(connection, findings);
@@ -99,7 +99,6 @@ bool container_enter(Connection *connection, bool is_worker, GPtrArray *findings
                      connection->host->container);
         return true;
     }
-    bool alone = connection->spec->hosts->len == 1;
     return engine_judge(&answer, connection->host, alone, findings) &&
            enter(connection, answer.engine, is_worker, findings);
 }

@@ -6,4 +6,4 @@
 /* Makes connection->job_node one that runs in the container. For a worker, which is any host of a
  * job but the first, that is through an sshd started there. False if an error was added to the
  * findings. */
-bool container_enter(Connection *connection, bool is_worker, GPtrArray *findings);
+bool container_enter(Connection *connection, bool is_worker, bool alone, GPtrArray *findings);
