@@ -23,7 +23,7 @@ double seconds_now(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-static double note_sign_of_life(bool start_afresh)
+static double mark_running(bool start_afresh)
 {
     pthread_mutex_lock(&pause_lock);
     double now = seconds_now();
@@ -36,14 +36,14 @@ static double note_sign_of_life(bool start_afresh)
 
 double deadline_take_longest_pause(void)
 {
-    return note_sign_of_life(true);
+    return mark_running(true);
 }
 
 void deadline_keep_time(void (*on_tick)(void))
 {
     for (;; ticks++) {
         usleep(1000000 / TICKS_PER_SECOND);
-        note_sign_of_life(false);
+        mark_running(false);
         on_tick();
     }
 }

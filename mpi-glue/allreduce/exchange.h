@@ -22,7 +22,7 @@ void exchange_broadcast(void *data, size_t size);
 void exchange_barrier(void);
 void exchange_close(void);
 
-/* Short notes to rank 0, all of one size. A second thread may use these while the first is stuck.
- * Receiving does not wait, and returns the sender's rank, or -1 if there is no note. */
-void exchange_send_note(const void *note, size_t size);
-int exchange_receive_note(void *note, size_t size);
+/* Short status messages to rank 0, all of one size. A second thread may use these while the first
+ * is stuck. Receiving does not wait, and returns the sender's rank, or -1 if there is none. */
+void exchange_send_status(const void *status, size_t size);
+int exchange_receive_status(void *status, size_t size);

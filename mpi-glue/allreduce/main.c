@@ -5,11 +5,11 @@
 #include "options.h"
 #include "program.h"
 #include "record.h"
-#include "rollcall.h"
 #include "soak.h"
 #include "sweep.h"
 #include "table.h"
 #include "verdict.h"
+#include "watchdog.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,22 +34,22 @@ static bool is_one_job(const struct world *world)
     return world_agree(world, &problem);
 }
 
-static bool were_results_right(const struct trial *trial)
+static bool were_results_right(const struct runner *runner)
 {
-    struct problem problem = trial_problem(trial);
-    return world_agree(trial->world, &problem);
+    struct problem problem = runner_problem(runner);
+    return world_agree(runner->world, &problem);
 }
 
-static bool measure(struct trial *trial)
+static bool measure(struct runner *runner)
 {
-    if (!sweep_prepare(trial))
+    if (!sweep_prepare(runner))
         return false;
-    const struct options *options = trial->options;
-    struct sweep sweep = sweep_run(trial);
+    const struct options *options = runner->options;
+    struct sweep sweep = sweep_run(runner);
     if (options->soak_seconds > 0)
-        soak_run(trial, &sweep.rows[sweep.count - 1]);
-    if (trial->world->rank == 0) {
-        table_footer(sweep.rows, sweep.count, trial->wrong);
+        soak_run(runner, &sweep.rows[sweep.count - 1]);
+    if (runner->world->rank == 0) {
+        table_footer(sweep.rows, sweep.count, runner->wrong);
         if (options->lists_percentiles)
             table_percentiles(sweep.rows, sweep.count);
         struct record record;
@@ -57,12 +57,12 @@ static bool measure(struct trial *trial)
         record_send(&record);
     }
     struct transport transport =
-        transport_survey(trial->world, trial->backend, options->collective);
-    bool passes = trial->world->rank != 0 || verdict_give(trial, &sweep, &transport);
+        transport_find(runner->world, runner->backend, options->collective);
+    bool passes = runner->world->rank != 0 || verdict_give(runner, &sweep, &transport);
     world_broadcast(&passes, sizeof passes);
     free(transport.slowest);
     free(sweep.rows);
-    return were_results_right(trial) && passes && !trial->was_interrupted;
+    return were_results_right(runner) && passes && !runner->was_interrupted;
 }
 
 static int benchmark(const struct options *options)
@@ -72,20 +72,20 @@ static int benchmark(const struct options *options)
     setvbuf(stdout, NULL, _IOLBF, 0);
     gethostname(world.host, sizeof world.host - 1);
     nccl_log_capture(&world);
-    rollcall_watch(&world, options->timeout_seconds);
+    watchdog_start(&world, options->timeout_seconds);
     exchange_open(&world);
-    rollcall_open();
-    world_introduce(&world);
+    watchdog_open();
+    world_gather_hosts(&world);
 
     struct backend *backend = is_one_job(&world) ? backend_choose(&world, options) : NULL;
-    bool passed = backend && measure(&(struct trial){&world, backend, options});
+    bool passed = backend && measure(&(struct runner){&world, backend, options});
     if (backend)
         backend->methods->close(backend);
     nccl_log_choices();
 
     /* A process that fails must not get rank 0 stopped before that has said why. */
     world_barrier();
-    rollcall_close();
+    watchdog_close();
     exchange_close();
     return passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
@@ -98,7 +98,7 @@ int main(int argc, char **argv)
     if (valid && !options.help && !options.version)
         return benchmark(&options);
 
-    /* If the others failed too, mpirun could kill the first process before it had spoken. */
+    /* If the others failed too, mpirun could kill the first process before it had printed. */
     if (!exchange_is_first_process())
         return EXIT_SUCCESS;
     if (!valid) {

@@ -8,7 +8,6 @@ benchmark_options_dep = declare_dependency(
   dependencies: cc.find_library('m'))
 
 benchmark_sources = benchmark_option_sources + files(
-  'announce.c',
   'backend_choice.c',
   'deadline.c',
   'gpu_backend.c',
@@ -19,16 +18,17 @@ benchmark_sources = benchmark_option_sources + files(
   'ports.c',
   'python_nccl.c',
   'record.c',
+  'report.c',
   'results.c',
-  'rollcall.c',
+  'runner.c',
   'soak.c',
   'sweep.c',
   'sysfile.c',
   'table.c',
   'transport.c',
-  'trial.c',
   'verdict.c',
   'verify.c',
+  'watchdog.c',
   'world.c')
 benchmark_needs = [dependency('threads'), cc.find_library('dl'), cc.find_library('m')]
 

@@ -4,17 +4,17 @@
 
 #include <math.h>
 
-void results_send_setup(const struct trial *trial)
+void results_send_setup(const struct runner *runner)
 {
-    const struct backend *backend = trial->backend;
+    const struct backend *backend = runner->backend;
     struct record record;
     record_begin(&record, "run");
-    record_text(&record, "collective", collectives[trial->options->collective].name);
-    record_number(&record, "ranks", trial->world->size * backend->devices);
-    record_number(&record, "processes", trial->world->size);
+    record_text(&record, "collective", collectives[runner->options->collective].name);
+    record_number(&record, "ranks", runner->world->size * backend->devices);
+    record_number(&record, "processes", runner->world->size);
     record_text(&record, "backend", backend->nccl_version[0] ? "nccl" : "mpi");
     record_text(&record, "nccl_version", backend->nccl_version);
-    record_number(&record, "iterations", trial->options->iterations);
+    record_number(&record, "iterations", runner->options->iterations);
     record_send(&record);
 }
 

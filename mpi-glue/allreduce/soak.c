@@ -1,8 +1,8 @@
 #include "soak.h"
 
-#include "announce.h"
 #include "deadline.h"
 #include "record.h"
+#include "report.h"
 #include "table.h"
 #include "units.h"
 
@@ -33,7 +33,7 @@ struct round {
 };
 
 struct soak {
-    struct trial *trial;
+    struct runner *runner;
     const struct operation *operation;
     int operations; /* in a round */
     struct round *rounds;
@@ -77,15 +77,15 @@ static void note_pauses(const struct world *world, struct round *round)
 /* Rank 0's clock decides, and its rounds leave no gap, so a stall shows wherever it falls. */
 static void run_rounds(struct soak *soak)
 {
-    const struct world *world = soak->trial->world;
-    double duration = soak->trial->options->soak_seconds, start = seconds_now(), slowest = 0;
+    const struct world *world = soak->runner->world;
+    double duration = soak->runner->options->soak_seconds, start = seconds_now(), slowest = 0;
     int lines = 0;
     deadline_take_longest_pause();
-    for (double elapsed = 0; elapsed < duration && !soak->trial->was_interrupted;) {
+    for (double elapsed = 0; elapsed < duration && !soak->runner->was_interrupted;) {
         struct round round = {elapsed};
-        round.timed = trial_run(soak->trial, soak->operation, BUFFER_SEND, soak->operations);
-        soak->wrong += trial_verify(soak->trial, soak->operation, BUFFER_SEND);
-        soak->trial->was_interrupted = world_reduce(world, has_heard_interrupt, COMBINE_MAX) > 0;
+        round.timed = runner_run(soak->runner, soak->operation, BUFFER_SEND, soak->operations);
+        soak->wrong += runner_verify(soak->runner, soak->operation, BUFFER_SEND);
+        soak->runner->was_interrupted = world_reduce(world, has_heard_interrupt, COMBINE_MAX) > 0;
         note_pauses(world, &round);
         elapsed = seconds_now() - start;
         world_broadcast(&elapsed, sizeof elapsed);
@@ -108,7 +108,7 @@ static void run_rounds(struct soak *soak)
 
 static void find_usual_times(struct soak *soak)
 {
-    double *times = world_allocate(soak->trial->world, soak->count, sizeof *times);
+    double *times = world_allocate(soak->runner->world, soak->count, sizeof *times);
     for (size_t i = 0; i < soak->count; i++)
         times[i] = soak->rounds[i].timed;
     soak->usual_timed = percentile(times, soak->count, USUAL_PERCENTILE);
@@ -168,10 +168,10 @@ static void list_dip(const struct world *world, const struct dip *dip, struct re
 static void warn_of_dips(const struct soak *soak, size_t count, const struct dip *deepest,
                          const bool *paused)
 {
-    const struct world *world = soak->trial->world;
+    const struct world *world = soak->runner->world;
     char ranks[128] = "";
     if (paused)
-        announce_list_ranks(world, paused, ranks, sizeof ranks);
+        report_list_ranks(world, paused, ranks, sizeof ranks);
     struct problem problem = {.kind = PROBLEM_DIP};
     problem_set(&problem,
                 paused ? "look there for swapping, a CPU limit or another job"
@@ -181,13 +181,13 @@ static void warn_of_dips(const struct soak *soak, size_t count, const struct dip
                 count == 1 ? "" : "s", units_rate(busbw_of(soak, soak->usual_timed)).text,
                 units_rate(deepest->busbw).text, deepest->began, paused ? "; " : "", ranks,
                 paused ? " stood still" : "");
-    announce(world, &problem, paused);
+    report_problem(world, &problem, paused);
 }
 
 /* Returns how many there were. */
 static size_t report_dips(const struct soak *soak, struct record *record)
 {
-    const struct world *world = soak->trial->world;
+    const struct world *world = soak->runner->world;
     bool *paused = world_allocate(world, world->size, sizeof *paused), any_paused = false;
     struct dip deepest = {.busbw = INFINITY};
     size_t count = 0;
@@ -226,23 +226,23 @@ static void report(const struct soak *soak)
     record_number(&record, "operations", (double)soak->count * soak->operations);
     record_number(&record, "usual_busbw_bytes_per_second", usual);
     record_number(&record, "lowest_busbw_bytes_per_second", lowest);
-    record_number(&record, "wrong", soak->trial->options->checks ? (double)soak->wrong : NAN);
+    record_number(&record, "wrong", soak->runner->options->checks ? (double)soak->wrong : NAN);
     size_t dips = report_dips(soak, &record);
     record_number(&record, "dip_count", (double)dips);
     record_close(&record, '}');
     record_send(&record);
-    table_note(soak->trial->world,
+    table_note(soak->runner->world,
                "Soak: %.1f s at %s, usually %s, lowest %s, %zu dip%s, %zu wrong", seconds,
                units_size(bytes).text, units_rate(usual).text, units_rate(lowest).text, dips,
                dips == 1 ? "" : "s", soak->wrong);
 }
 
-void soak_run(struct trial *trial, const struct row *row)
+void soak_run(struct runner *runner, const struct row *row)
 {
-    struct soak soak = {trial, &row->operation};
+    struct soak soak = {runner, &row->operation};
     double began = seconds_now();
-    soak.wrong = trial_verify(trial, soak.operation, BUFFER_SEND);
-    double length = fmin(trial->options->soak_seconds / ROUNDS_WANTED, LONGEST_ROUND);
+    soak.wrong = runner_verify(runner, soak.operation, BUFFER_SEND);
+    double length = fmin(runner->options->soak_seconds / ROUNDS_WANTED, LONGEST_ROUND);
     length = fmax(fmax(length, SHORTEST_ROUND), (seconds_now() - began) * ROUND_PER_VERIFICATION);
     soak.operations = (int)fmin(length / row->out_of_place.seconds + 1, 1e7);
     world_broadcast(&soak.operations, sizeof soak.operations);
@@ -253,8 +253,8 @@ void soak_run(struct trial *trial, const struct row *row)
         &(struct sigaction){.sa_handler = hear_interrupt, .sa_flags = SA_RESTART | SA_RESETHAND},
         NULL);
     run_rounds(&soak);
-    if (trial->was_interrupted)
-        table_note(trial->world, "The soak was interrupted");
+    if (runner->was_interrupted)
+        table_note(runner->world, "The soak was interrupted");
     if (soak.count > 0) {
         find_usual_times(&soak);
         report(&soak);

@@ -19,21 +19,22 @@ static size_t next_size(const struct options *options, size_t size)
 }
 
 /* Without -b, it passes over the sizes that are too small to give each rank a part. */
-static size_t first_size(const struct trial *trial, struct operation *operation)
+static size_t first_size(const struct runner *runner, struct operation *operation)
 {
-    for (size_t size = trial->options->min_bytes;; size *= 2) {
+    for (size_t size = runner->options->min_bytes;; size *= 2) {
         operation_resize(operation, size);
-        if (trial->options->has_min_bytes || operation->count > 0 || size * 2 > trial->buffer_bytes)
+        if (runner->options->has_min_bytes || operation->count > 0 ||
+            size * 2 > runner->buffer_bytes)
             return size;
     }
 }
 
 /* Whether a sweep without -e should end here. Time grows no faster than the size does. */
-static bool out_of_time(const struct trial *trial, double elapsed, double last_row)
+static bool out_of_time(const struct runner *runner, double elapsed, double last_row)
 {
-    double then = elapsed + last_row * trial->options->step_factor;
-    return trial->options->max_bytes == 0 &&
-           world_reduce(trial->world, then, COMBINE_MAX) > trial->backend->default_seconds;
+    double then = elapsed + last_row * runner->options->step_factor;
+    return runner->options->max_bytes == 0 &&
+           world_reduce(runner->world, then, COMBINE_MAX) > runner->backend->default_seconds;
 }
 
 static double algbw_of(const struct row *row)
@@ -54,40 +55,40 @@ static void add_row(struct sweep *sweep, const struct world *world, struct row r
     }
 }
 
-static void sweep_sizes(struct sweep *sweep, struct trial *trial, struct operation operation)
+static void sweep_sizes(struct sweep *sweep, struct runner *runner, struct operation operation)
 {
-    size_t size = first_size(trial, &operation);
+    size_t size = first_size(runner, &operation);
     /* The first collective makes the connections, which must not use up the sweep's time. */
-    trial_run(trial, &operation, BUFFER_SEND, 1);
+    runner_run(runner, &operation, BUFFER_SEND, 1);
 
     for (double began = seconds_now();;) {
         double row_began = seconds_now();
         operation_resize(&operation, size);
-        if (trial->world->rank == 0)
+        if (runner->world->rank == 0)
             record_progress("measuring %s of %s, on the way to %s", units_size((double)size).text,
                             element_type_names[operation.type],
-                            units_size((double)trial->buffer_bytes).text);
-        add_row(sweep, trial->world, trial_measure(trial, &operation));
+                            units_size((double)runner->buffer_bytes).text);
+        add_row(sweep, runner->world, runner_measure(runner, &operation));
 
-        size = next_size(trial->options, size);
-        if (size > trial->buffer_bytes)
+        size = next_size(runner->options, size);
+        if (size > runner->buffer_bytes)
             return;
         double now = seconds_now();
-        if (out_of_time(trial, now - began, now - row_began)) {
-            table_note(trial->world, "Stopped here to keep the run short; -e SIZE goes further");
+        if (out_of_time(runner, now - began, now - row_began)) {
+            table_note(runner->world, "Stopped here to keep the run short; -e SIZE goes further");
             return;
         }
     }
 }
 
-struct sweep sweep_run(struct trial *trial)
+struct sweep sweep_run(struct runner *runner)
 {
-    const struct options *options = trial->options;
-    int ranks = trial->world->size * trial->backend->devices;
+    const struct options *options = runner->options;
+    int ranks = runner->world->size * runner->backend->devices;
     struct sweep sweep = {0};
     for (int type = options->types.first; type <= options->types.last; type++)
         for (int op = options->reductions.first; op <= options->reductions.last; op++)
-            sweep_sizes(&sweep, trial, (struct operation){options->collective, type, op, ranks});
+            sweep_sizes(&sweep, runner, (struct operation){options->collective, type, op, ranks});
     return sweep;
 }
 
@@ -99,28 +100,28 @@ static size_t wanted_max_bytes(const struct backend *backend, const struct optio
                                                            : backend->default_max_bytes;
 }
 
-bool sweep_prepare(struct trial *trial)
+bool sweep_prepare(struct runner *runner)
 {
-    const struct world *world = trial->world;
-    struct backend *backend = trial->backend;
+    const struct world *world = runner->world;
+    struct backend *backend = runner->backend;
     struct problem problem = {0};
-    if (backend->capacity < trial->options->min_bytes)
+    if (backend->capacity < runner->options->min_bytes)
         problem_set(&problem, "lower -b, or free some memory",
-                    "there is no room for buffers of %zu bytes", trial->options->min_bytes);
+                    "there is no room for buffers of %zu bytes", runner->options->min_bytes);
     if (!world_agree(world, &problem))
         return false;
 
-    size_t wanted = wanted_max_bytes(backend, trial->options);
+    size_t wanted = wanted_max_bytes(backend, runner->options);
     size_t capacity = (size_t)world_reduce(world, (double)backend->capacity, COMBINE_MIN);
-    trial->buffer_bytes = wanted < capacity ? wanted : capacity;
-    backend->methods->allocate(backend, trial->buffer_bytes);
+    runner->buffer_bytes = wanted < capacity ? wanted : capacity;
+    backend->methods->allocate(backend, runner->buffer_bytes);
     if (!world_agree(world, &backend->problem))
         return false;
 
-    table_header(trial);
+    table_header(runner);
     if (capacity < wanted)
         table_note(world, "maxBytes was lowered to fit the memory");
     if (world->rank == 0)
-        results_send_setup(trial);
+        results_send_setup(runner);
     return true;
 }

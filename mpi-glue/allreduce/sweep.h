@@ -1,7 +1,7 @@
 /* Measures every size, type and reduction that the options ask for, and prints their rows. */
 #pragma once
 
-#include "trial.h"
+#include "runner.h"
 
 struct sweep {
     struct row *rows; /* for the caller to free */
@@ -13,5 +13,5 @@ struct sweep {
 
 /* Makes the buffers and prints the header. Returns false on all once a problem has been reported.
  */
-bool sweep_prepare(struct trial *trial);
-struct sweep sweep_run(struct trial *trial);
+bool sweep_prepare(struct runner *runner);
+struct sweep sweep_run(struct runner *runner);

@@ -28,21 +28,21 @@ static void print_ranks(const struct world *world, const struct backend *backend
     free(own);
 }
 
-void table_header(const struct trial *trial)
+void table_header(const struct runner *runner)
 {
-    const struct world *world = trial->world;
-    const struct options *options = trial->options;
+    const struct world *world = runner->world;
+    const struct options *options = runner->options;
     if (world->rank == 0) {
         bool multiplied = options->step_factor > 1;
-        printf("# " PROGRAM_NAME " %s: %s\n", GPURUN_VERSION, trial->backend->title);
+        printf("# " PROGRAM_NAME " %s: %s\n", GPURUN_VERSION, runner->backend->title);
         printf("# minBytes %zu maxBytes %zu step: %zu(%s) warmup iters: %d iters: %d "
                "validation: %d\n#\n# Using devices\n",
-               options->min_bytes, trial->buffer_bytes,
+               options->min_bytes, runner->buffer_bytes,
                multiplied ? (size_t)options->step_factor : options->step_bytes,
                multiplied ? "factor" : "bytes", options->warmups, options->iterations,
                options->checks);
     }
-    print_ranks(world, trial->backend);
+    print_ranks(world, runner->backend);
     if (world->rank != 0)
         return;
     printf("#\n#%74s%31s\n", "out-of-place", "in-place");

@@ -1,10 +1,10 @@
 /* The output, in all_reduce_perf's layout so that scripts written for it read ours. */
 #pragma once
 
-#include "trial.h"
+#include "runner.h"
 
 /* Every process must call this one, and rank 0 prints. */
-void table_header(const struct trial *trial);
+void table_header(const struct runner *runner);
 
 /* A line that starts with #, from rank 0 only. Scripts find the footer by the word "bandwidth", so
  * no note may have it. */

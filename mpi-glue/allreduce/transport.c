@@ -89,8 +89,8 @@ static void find_limit(struct transport *transport, const struct world *world,
         transport->slowest[rank] = views[rank].limit == tightest->limit;
 }
 
-static void report(struct transport *transport, const struct world *world, const char *network,
-                   const struct view *views)
+static void report_transport(struct transport *transport, const struct world *world,
+                             const char *network, const struct view *views)
 {
     struct view any = {.via_network = world->host_count > 1};
     for (const struct view *view = views; view < views + world->size; view++) {
@@ -120,8 +120,8 @@ static void report(struct transport *transport, const struct world *world, const
     record_send(&record);
 }
 
-struct transport transport_survey(const struct world *world, const struct backend *backend,
-                                  enum collective collective)
+struct transport transport_find(const struct world *world, const struct backend *backend,
+                                enum collective collective)
 {
     struct nccl_choices choices = nccl_log_choices();
     int local_ranks = world->local_size * backend->devices;
@@ -139,7 +139,7 @@ struct transport transport_survey(const struct world *world, const struct backen
     struct view *views = world_gather(world, &own, sizeof own);
     if (views) {
         find_limit(&transport, world, views);
-        report(&transport, world, choices.network, views);
+        report_transport(&transport, world, choices.network, views);
     }
     free(views);
     warn_of_idle_rdma(world, strcmp(choices.network, "Socket") == 0);

@@ -16,5 +16,5 @@ struct transport {
 
 /* Every process calls this once a collective has run. It reports what it finds, and warns of
  * sockets on a host that has RDMA. The caller frees `slowest`. */
-struct transport transport_survey(const struct world *world, const struct backend *backend,
-                                  enum collective collective);
+struct transport transport_find(const struct world *world, const struct backend *backend,
+                                enum collective collective);

@@ -1,7 +1,7 @@
 #include "verdict.h"
 
-#include "announce.h"
 #include "record.h"
+#include "report.h"
 #include "table.h"
 #include "units.h"
 
@@ -24,7 +24,7 @@ static const char look_for_the_cause[] =
     "`gpurun links` finds a slow host or link, and NCCL_DEBUG=INFO shows NCCL's choices";
 
 struct verdict {
-    const struct trial *trial;
+    const struct runner *runner;
     const struct sweep *sweep;
     const struct transport *transport;
     const struct row *peak;
@@ -55,7 +55,7 @@ static double last_bytes(const struct verdict *self)
 
 static void describe_links(const struct verdict *self)
 {
-    const struct world *world = self->trial->world;
+    const struct world *world = self->runner->world;
     const struct transport *transport = self->transport;
     int slowest = 0;
     while (transport->slowest && !transport->slowest[slowest])
@@ -69,7 +69,7 @@ static void describe_links(const struct verdict *self)
 /* Returns the verdict in one word, or an empty one. */
 static const char *compare_with_links(const struct verdict *self)
 {
-    const struct world *world = self->trial->world;
+    const struct world *world = self->runner->world;
     double limit = self->transport->limit;
     if (limit == 0) {
         table_note(world, "Verdict: none, because %s",
@@ -88,7 +88,7 @@ static const char *compare_with_links(const struct verdict *self)
     const char *word = share >= GOOD_FROM ? "good" : share >= POOR_BELOW ? "fair" : "poor";
     table_note(world, "Verdict: %s, %.0f%% of what the links allow, at %s", word, share * 100,
                units_size((double)operation_bytes(&best->operation)).text);
-    bool is_nccl = self->trial->backend->nccl_version[0];
+    bool is_nccl = self->runner->backend->nccl_version[0];
     if (share >= ABOVE_FROM)
         table_note(world, "That limit is a ring's; a tree, or a switch that reduces, sends less");
     else if (share < GOOD_FROM && !is_nccl)
@@ -99,7 +99,7 @@ static const char *compare_with_links(const struct verdict *self)
         problem_set(&problem, look_for_the_cause,
                     "large sizes reach a busbw of %s, %.0f%% of the %s that the links allow",
                     units_rate(busbw_of(best)).text, share * 100, units_rate(limit).text);
-        announce(world, &problem, NULL);
+        report_problem(world, &problem, NULL);
     }
     return word;
 }
@@ -129,16 +129,16 @@ static double estimate_seconds(const struct verdict *self, double bytes, bool *i
 
 static void estimate_model(struct verdict *self)
 {
-    double parameters = self->trial->options->model_parameters;
+    double parameters = self->runner->options->model_parameters;
     enum element_type type = self->peak->operation.type;
     double bytes = parameters * (double)element_size(type);
     bool is_extrapolated;
     double seconds = estimate_seconds(self, bytes, &is_extrapolated);
-    table_note(self->trial->world, "Model: about %s a step to allreduce %.0f %s gradients (%s)%s",
+    table_note(self->runner->world, "Model: about %s a step to allreduce %.0f %s gradients (%s)%s",
                units_time(seconds).text, parameters, element_type_names[type],
                units_size(bytes).text, is_extrapolated ? ", outside the sizes measured" : "");
     if (bytes > last_bytes(self) && last_bytes(self) < LATENCY_BYTES)
-        table_note(self->trial->world,
+        table_note(self->runner->world,
                    "That is far too long, since small sizes show only latency; raise -e");
     record_open(&self->record, "model", '{');
     record_number(&self->record, "parameters", parameters);
@@ -151,10 +151,10 @@ static void estimate_model(struct verdict *self)
 static bool passes_gate(struct verdict *self)
 {
     const struct transport *transport = self->transport;
-    double gate = self->trial->options->min_busbw;
+    double gate = self->runner->options->min_busbw;
     double busbw = busbw_of(best_from(self, last_bytes(self) * GATED_SHARE));
     bool passes = busbw >= gate;
-    table_note(self->trial->world, "Gate: %s, --min-busbw %g", passes ? "passed" : "FAILED",
+    table_note(self->runner->world, "Gate: %s, --min-busbw %g", passes ? "passed" : "FAILED",
                gate / 1e9);
     record_number(&self->record, "min_busbw_bytes_per_second", gate);
     if (passes)
@@ -172,16 +172,16 @@ static bool passes_gate(struct verdict *self)
         units_size(last_bytes(self)).text, units_rate(busbw).text, gate / 1e9,
         links_forbid ? "; the links allow only " : "",
         links_forbid ? units_rate(transport->limit).text : "");
-    announce(self->trial->world, &problem, links_forbid ? transport->slowest : NULL);
+    report_problem(self->runner->world, &problem, links_forbid ? transport->slowest : NULL);
     return false;
 }
 
-bool verdict_give(const struct trial *trial, const struct sweep *sweep,
+bool verdict_give(const struct runner *runner, const struct sweep *sweep,
                   const struct transport *transport)
 {
     const struct row *peak = &sweep->rows[sweep->peak];
-    const struct world *world = trial->world;
-    struct verdict self = {trial, sweep, transport, peak};
+    const struct world *world = runner->world;
+    struct verdict self = {runner, sweep, transport, peak};
     table_note(world, "Peak: busbw %s at %s, with %d rank%s on %d host%s",
                units_rate(busbw_of(peak)).text,
                units_size((double)operation_bytes(&peak->operation)).text, peak->operation.ranks,
@@ -193,10 +193,10 @@ bool verdict_give(const struct trial *trial, const struct sweep *sweep,
 
     record_begin(&self.record, "run");
     record_text(&self.record, "verdict", compare_with_links(&self));
-    if (trial->options->model_parameters > 0)
+    if (runner->options->model_parameters > 0)
         estimate_model(&self);
-    bool passes = trial->options->min_busbw == 0 || passes_gate(&self);
-    record_flag(&self.record, "complete", !trial->was_interrupted);
+    bool passes = runner->options->min_busbw == 0 || passes_gate(&self);
+    record_flag(&self.record, "complete", !runner->was_interrupted);
     record_send(&self.record);
     return passes;
 }

@@ -5,5 +5,5 @@
 #include "transport.h"
 
 /* For rank 0. False if the peak is below --min-busbw. */
-bool verdict_give(const struct trial *trial, const struct sweep *sweep,
+bool verdict_give(const struct runner *runner, const struct sweep *sweep,
                   const struct transport *transport);

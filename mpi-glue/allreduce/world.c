@@ -1,8 +1,8 @@
 #include "world.h"
 
-#include "announce.h"
 #include "deadline.h"
 #include "exchange.h"
+#include "report.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -12,7 +12,7 @@
 
 void world_abort(const struct world *world, const struct problem *problem)
 {
-    announce_about(world, problem, world->rank);
+    report_problem_of(world, problem, world->rank);
     _exit(EXIT_FAILURE);
 }
 
@@ -47,7 +47,7 @@ void world_start_thread(const struct world *world, void *(*function)(void *unuse
     pthread_detach(thread);
 }
 
-void world_introduce(struct world *world)
+void world_gather_hosts(struct world *world)
 {
     struct process own = {0};
     memcpy(own.host, world->host, sizeof own.host);
@@ -58,7 +58,7 @@ void world_introduce(struct world *world)
     world->host_count = (int)world_reduce(world, world->local_rank == 0, COMBINE_SUM);
 }
 
-static void announce_each_once(const struct world *world, struct problem *problems)
+static void report_each_once(const struct world *world, struct problem *problems)
 {
     bool *shares = world_allocate(world, world->size, sizeof *shares);
     for (int first = 0; first < world->size; first++) {
@@ -72,7 +72,7 @@ static void announce_each_once(const struct world *world, struct problem *proble
             if (shares[rank])
                 problems[rank].message[0] = '\0';
         }
-        announce(world, &problem, shares);
+        report_problem(world, &problem, shares);
     }
     free(shares);
 }
@@ -83,7 +83,7 @@ bool world_agree(const struct world *world, const struct problem *problem)
         return true;
     struct problem *problems = world_gather(world, problem, sizeof *problem);
     if (problems)
-        announce_each_once(world, problems);
+        report_each_once(world, problems);
     free(problems);
     return false;
 }

@@ -23,7 +23,7 @@ struct world {
     int rank, size;
     int local_rank, local_size; /* among the processes on this host */
     int leader;                 /* the first rank on this host */
-    bool carries_notes;         /* see exchange.h */
+    bool can_send_status;       /* see exchange.h */
     char host[HOST_NAME_SIZE];
     int host_count;
     struct process *processes; /* on rank 0, once all have joined; else NULL */
@@ -44,9 +44,9 @@ void world_start_thread(const struct world *world, void *(*function)(void *unuse
 /* Every process must call the functions below, in the same order. */
 
 /* Learns who the other processes are, once the exchange is open. */
-void world_introduce(struct world *world);
+void world_gather_hosts(struct world *world);
 
-/* True if no process has a problem. Otherwise rank 0 announces each problem once, with its hosts.
+/* True if no process has a problem. Otherwise rank 0 reports each problem once, with its hosts.
  */
 bool world_agree(const struct world *world, const struct problem *problem);
 

@@ -560,8 +560,8 @@ def start_rank(gpu):
 
     def start(rank, size, arguments):
         place = {"RANK": rank, "WORLD_SIZE": size, "LOCAL_RANK": rank, "LOCAL_WORLD_SIZE": size}
-        meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
-        command = nccl_command(arguments, gpu({**place, **meeting}))
+        rendezvous = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
+        command = nccl_command(arguments, gpu({**place, **rendezvous}))
         pipe = subprocess.PIPE
         started.append(subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True))
         return started[-1]

@@ -250,11 +250,11 @@ def test_an_unknown_speed_gives_no_verdict(cluster):
     assert "the speed of the links is not known" in run.stdout
 
 
-@pytest.mark.parametrize(("speeds", "guilty"), [((100000, 1000), ["qs3"]), ((1000, 1000), [])])
-def test_the_gate_blames_a_host_whose_link_cannot_pass_it(cluster, speeds, guilty):
+@pytest.mark.parametrize(("speeds", "at_fault"), [((100000, 1000), ["qs3"]), ((1000, 1000), [])])
+def test_the_gate_blames_a_host_whose_link_cannot_pass_it(cluster, speeds, at_fault):
     set_speeds(cluster, *speeds)
     run = bench(cluster, f"--min-busbw 10 -- --cpu {SMALL}")
-    assert (run.returncode, run.findings) == (1, [("error", "bench.gate", guilty)])
+    assert (run.returncode, run.findings) == (1, [("error", "bench.gate", at_fault)])
     assert "the links allow only 0.125 GB/s" in run.text("bench.gate")
 
 

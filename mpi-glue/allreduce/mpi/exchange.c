@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static MPI_Comm notes = MPI_COMM_NULL;
+static MPI_Comm status_comm = MPI_COMM_NULL;
 
 bool exchange_is_first_process(void)
 {
@@ -36,8 +36,8 @@ void exchange_open(struct world *world)
     MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &world->rank);
     MPI_Comm_size(MPI_COMM_WORLD, &world->size);
-    world->carries_notes = provided == MPI_THREAD_MULTIPLE;
-    MPI_Comm_dup(MPI_COMM_WORLD, &notes);
+    world->can_send_status = provided == MPI_THREAD_MULTIPLE;
+    MPI_Comm_dup(MPI_COMM_WORLD, &status_comm);
 
     MPI_Comm local;
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &local);
@@ -71,22 +71,22 @@ void exchange_barrier(void)
 
 void exchange_close(void)
 {
-    MPI_Comm_free(&notes);
+    MPI_Comm_free(&status_comm);
     MPI_Finalize();
 }
 
-void exchange_send_note(const void *note, size_t size)
+void exchange_send_status(const void *data, size_t size)
 {
-    MPI_Send(note, (int)size, MPI_BYTE, 0, 0, notes);
+    MPI_Send(data, (int)size, MPI_BYTE, 0, 0, status_comm);
 }
 
-int exchange_receive_note(void *note, size_t size)
+int exchange_receive_status(void *data, size_t size)
 {
     int is_waiting;
     MPI_Status status;
-    MPI_Iprobe(MPI_ANY_SOURCE, 0, notes, &is_waiting, &status);
+    MPI_Iprobe(MPI_ANY_SOURCE, 0, status_comm, &is_waiting, &status);
     if (!is_waiting)
         return -1;
-    MPI_Recv(note, (int)size, MPI_BYTE, status.MPI_SOURCE, 0, notes, MPI_STATUS_IGNORE);
+    MPI_Recv(data, (int)size, MPI_BYTE, status.MPI_SOURCE, 0, status_comm, MPI_STATUS_IGNORE);
     return status.MPI_SOURCE;
 }

@@ -1,4 +1,4 @@
-/* Every process connects to rank 0 twice: for the exchanges, and for notes. */
+/* Every process connects to rank 0 twice: for the exchanges, and for its status. */
 #include "../exchange.h"
 
 #include "../program.h"
@@ -13,25 +13,25 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum line {
-    LINE_MAIN,
-    LINE_NOTES,
-    LINE_COUNT
+enum channel {
+    CHANNEL_MAIN,
+    CHANNEL_STATUS,
+    CHANNEL_COUNT
 };
 
 enum {
-    GREETING_SECONDS = 2
+    HANDSHAKE_SECONDS = 2
 };
 
-struct greeting {
+struct handshake {
     char program[32];
-    int size, rank, line;
+    int size, rank, channel;
 };
 
-static const struct greeting blank_greeting = {"gpurun-nccl " GPURUN_VERSION};
+static const struct handshake blank_handshake = {"gpurun-nccl " GPURUN_VERSION};
 
 static const struct world *job;
-static int (*peers)[LINE_COUNT]; /* by rank; -1 where there is no connection */
+static int (*peers)[CHANNEL_COUNT]; /* by rank; -1 where there is no connection */
 
 bool exchange_is_first_process(void)
 {
@@ -44,38 +44,38 @@ void exchange_print_version(void)
     puts("with no MPI");
 }
 
-static bool is_expected(const struct greeting *greeting)
+static bool is_expected(const struct handshake *handshake)
 {
-    return memcmp(greeting->program, blank_greeting.program, sizeof greeting->program) == 0 &&
-           greeting->size == job->size && greeting->rank > 0 && greeting->rank < job->size &&
-           greeting->line >= 0 && greeting->line < LINE_COUNT &&
-           peers[greeting->rank][greeting->line] < 0;
+    return memcmp(handshake->program, blank_handshake.program, sizeof handshake->program) == 0 &&
+           handshake->size == job->size && handshake->rank > 0 && handshake->rank < job->size &&
+           handshake->channel >= 0 && handshake->channel < CHANNEL_COUNT &&
+           peers[handshake->rank][handshake->channel] < 0;
 }
 
-/* Anything may connect to an open port, so a stranger is dropped and the wait goes on. */
+/* Anything may connect to an open port, so an unknown peer is dropped and the wait goes on. */
 static bool admit(int connection)
 {
-    struct greeting greeting;
-    socket_limit_wait(connection, GREETING_SECONDS);
-    if (!socket_receive(connection, &greeting, sizeof greeting) || !is_expected(&greeting) ||
-        !socket_send(connection, &greeting, sizeof greeting)) {
+    struct handshake handshake;
+    socket_limit_wait(connection, HANDSHAKE_SECONDS);
+    if (!socket_receive(connection, &handshake, sizeof handshake) || !is_expected(&handshake) ||
+        !socket_send(connection, &handshake, sizeof handshake)) {
         close(connection);
         return false;
     }
     socket_limit_wait(connection, 0);
-    peers[greeting.rank][greeting.line] = connection;
+    peers[handshake.rank][handshake.channel] = connection;
     return true;
 }
 
-static bool accept_all(const struct meeting_point *point, struct problem *problem)
+static bool accept_all(const struct rendezvous *rendezvous, struct problem *problem)
 {
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    int listener = socket_listen(point, problem);
+    int listener = socket_listen(rendezvous, problem);
     if (listener < 0)
         return false;
-    for (int missing = (job->size - 1) * LINE_COUNT; missing > 0;) {
+    for (int missing = (job->size - 1) * CHANNEL_COUNT; missing > 0;) {
         int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
         if (connection >= 0)
             missing -= admit(connection);
@@ -97,25 +97,25 @@ static void require_peer(int rank, bool is_there)
 }
 
 /* gpurun may still be holding the port for rank 0, and drop what connects. So rank 0 answers. */
-static bool is_welcome(int connection, enum line line)
+static bool is_accepted(int connection, enum channel channel)
 {
-    struct greeting greeting = blank_greeting, answer;
-    greeting.size = job->size;
-    greeting.rank = job->rank;
-    greeting.line = line;
-    return socket_send(connection, &greeting, sizeof greeting) &&
+    struct handshake handshake = blank_handshake, answer;
+    handshake.size = job->size;
+    handshake.rank = job->rank;
+    handshake.channel = channel;
+    return socket_send(connection, &handshake, sizeof handshake) &&
            socket_receive(connection, &answer, sizeof answer) &&
-           memcmp(&greeting, &answer, sizeof answer) == 0;
+           memcmp(&handshake, &answer, sizeof answer) == 0;
 }
 
-static bool connect_to_first(const struct meeting_point *point, struct problem *problem)
+static bool connect_to_first(const struct rendezvous *rendezvous, struct problem *problem)
 {
-    for (int line = 0; line < LINE_COUNT;) {
-        int connection = socket_connect(point, problem);
+    for (int channel = 0; channel < CHANNEL_COUNT;) {
+        int connection = socket_connect(rendezvous, problem);
         if (connection < 0)
             return false;
-        if (is_welcome(connection, line)) {
-            peers[0][line++] = connection;
+        if (is_accepted(connection, channel)) {
+            peers[0][channel++] = connection;
         } else {
             close(connection);
             usleep(SOCKET_RETRY_MICROSECONDS);
@@ -127,41 +127,43 @@ static bool connect_to_first(const struct meeting_point *point, struct problem *
 void exchange_open(struct world *world)
 {
     job = world;
-    struct meeting_point point;
+    struct rendezvous rendezvous;
     struct problem problem = {0};
-    if (!place_read(world, &point, &problem))
+    if (!place_read(world, &rendezvous, &problem))
         world_abort(world, &problem);
     peers = world_allocate(world, world->size, sizeof *peers);
     memset(peers, -1, world->size * sizeof *peers);
-    world->carries_notes = true;
-    if (world->size > 1 && !(world->rank == 0 ? accept_all : connect_to_first)(&point, &problem))
+    world->can_send_status = true;
+    if (world->size > 1 &&
+        !(world->rank == 0 ? accept_all : connect_to_first)(&rendezvous, &problem))
         world_abort(world, &problem);
 }
 
 bool exchange_find_absent(bool *absent)
 {
     for (int rank = 1; rank < job->size; rank++)
-        absent[rank] = peers[rank][LINE_MAIN] < 0 || peers[rank][LINE_NOTES] < 0;
+        absent[rank] = peers[rank][CHANNEL_MAIN] < 0 || peers[rank][CHANNEL_STATUS] < 0;
     return true;
 }
 
 void exchange_gather(const void *data, void *all, size_t size)
 {
     if (job->rank != 0) {
-        require_peer(0, socket_send(peers[0][LINE_MAIN], data, size));
+        require_peer(0, socket_send(peers[0][CHANNEL_MAIN], data, size));
         return;
     }
     memcpy(all, data, size);
     for (int rank = 1; rank < job->size; rank++)
-        require_peer(rank, socket_receive(peers[rank][LINE_MAIN], (char *)all + rank * size, size));
+        require_peer(rank,
+                     socket_receive(peers[rank][CHANNEL_MAIN], (char *)all + rank * size, size));
 }
 
 void exchange_broadcast(void *data, size_t size)
 {
     if (job->rank != 0)
-        require_peer(0, socket_receive(peers[0][LINE_MAIN], data, size));
+        require_peer(0, socket_receive(peers[0][CHANNEL_MAIN], data, size));
     for (int rank = 1; job->rank == 0 && rank < job->size; rank++)
-        require_peer(rank, socket_send(peers[rank][LINE_MAIN], data, size));
+        require_peer(rank, socket_send(peers[rank][CHANNEL_MAIN], data, size));
 }
 
 void exchange_barrier(void)
@@ -176,17 +178,17 @@ void exchange_close(void)
 {
 }
 
-void exchange_send_note(const void *note, size_t size)
+void exchange_send_status(const void *status, size_t size)
 {
-    socket_send(peers[0][LINE_NOTES], note, size);
+    socket_send(peers[0][CHANNEL_STATUS], status, size);
 }
 
-int exchange_receive_note(void *note, size_t size)
+int exchange_receive_status(void *status, size_t size)
 {
     for (int rank = 1; rank < job->size; rank++) {
-        int line = peers[rank][LINE_NOTES];
-        if (line >= 0 && recv(line, note, size, MSG_PEEK | MSG_DONTWAIT) == (ssize_t)size &&
-            socket_receive(line, note, size))
+        int channel = peers[rank][CHANNEL_STATUS];
+        if (channel >= 0 && recv(channel, status, size, MSG_PEEK | MSG_DONTWAIT) == (ssize_t)size &&
+            socket_receive(channel, status, size))
             return rank;
     }
     return -1;

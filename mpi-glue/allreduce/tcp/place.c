@@ -33,7 +33,7 @@ static bool read_number(const char *name, int least, int most, int *number, stru
     return true;
 }
 
-bool place_read(struct world *world, struct meeting_point *point, struct problem *problem)
+bool place_read(struct world *world, struct rendezvous *rendezvous, struct problem *problem)
 {
     world->size = world->local_size = 1;
     if (!getenv("RANK") && !getenv("WORLD_SIZE"))
@@ -45,10 +45,10 @@ bool place_read(struct world *world, struct meeting_point *point, struct problem
     if (world->size > 1 &&
         !(read_number("LOCAL_WORLD_SIZE", 1, world->size, &world->local_size, problem) &&
           read_number("LOCAL_RANK", 0, world->local_size - 1, &world->local_rank, problem) &&
-          read_text("MASTER_ADDR", &point->address, problem) &&
+          read_text("MASTER_ADDR", &rendezvous->address, problem) &&
           read_number("MASTER_PORT", 1, UINT16_MAX, &port, problem)))
         return false;
-    point->port = getenv("MASTER_PORT");
+    rendezvous->port = getenv("MASTER_PORT");
     world->leader = world->rank - world->local_rank;
     return true;
 }

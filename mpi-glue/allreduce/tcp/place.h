@@ -3,9 +3,9 @@
 
 #include "../world.h"
 
-struct meeting_point {
+struct rendezvous {
     const char *address, *port;
 };
 
 /* With none of the variables set, the process is alone. */
-bool place_read(struct world *world, struct meeting_point *point, struct problem *problem);
+bool place_read(struct world *world, struct rendezvous *rendezvous, struct problem *problem);

@@ -11,14 +11,15 @@
 static const char fix[] = "check MASTER_ADDR and MASTER_PORT, and that the firewall lets the "
                           "hosts reach that port";
 
-static struct addrinfo *resolve(const struct meeting_point *point, struct problem *problem)
+static struct addrinfo *resolve(const struct rendezvous *rendezvous, struct problem *problem)
 {
     struct addrinfo *found = NULL;
     int error =
-        getaddrinfo(point->address, point->port,
+        getaddrinfo(rendezvous->address, rendezvous->port,
                     &(struct addrinfo){.ai_family = AF_INET, .ai_socktype = SOCK_STREAM}, &found);
     if (error)
-        problem_set(problem, fix, "cannot look up %s: %s", point->address, gai_strerror(error));
+        problem_set(problem, fix, "cannot look up %s: %s", rendezvous->address,
+                    gai_strerror(error));
     return found;
 }
 
@@ -31,9 +32,9 @@ static int new_socket(void)
     return made;
 }
 
-int socket_listen(const struct meeting_point *point, struct problem *problem)
+int socket_listen(const struct rendezvous *rendezvous, struct problem *problem)
 {
-    struct addrinfo *found = resolve(point, problem);
+    struct addrinfo *found = resolve(rendezvous, problem);
     if (!found)
         return -1;
     /* On Debian a host's own name means 127.0.1.1, which the others cannot reach. */
@@ -44,7 +45,7 @@ int socket_listen(const struct meeting_point *point, struct problem *problem)
     if (bind(listener, found->ai_addr, found->ai_addrlen) != 0 ||
         listen(listener, SOMAXCONN) != 0) {
         problem_set(problem, "choose another MASTER_PORT", "cannot listen on port %s: %s",
-                    point->port, strerror(errno));
+                    rendezvous->port, strerror(errno));
         close(listener);
         listener = -1;
     }
@@ -61,9 +62,9 @@ static bool is_its_own_peer(int connection)
     return memcmp(&own, &peer, sizeof own) == 0;
 }
 
-int socket_connect(const struct meeting_point *point, struct problem *problem)
+int socket_connect(const struct rendezvous *rendezvous, struct problem *problem)
 {
-    struct addrinfo *found = resolve(point, problem);
+    struct addrinfo *found = resolve(rendezvous, problem);
     if (!found)
         return -1;
     int connection, error;
@@ -79,8 +80,8 @@ int socket_connect(const struct meeting_point *point, struct problem *problem)
     freeaddrinfo(found);
     if (!error)
         return connection;
-    problem_set(problem, fix, "cannot reach rank 0 at %s:%s: %s", point->address, point->port,
-                strerror(error));
+    problem_set(problem, fix, "cannot reach rank 0 at %s:%s: %s", rendezvous->address,
+                rendezvous->port, strerror(error));
     return -1;
 }
 

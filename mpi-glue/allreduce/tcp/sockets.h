@@ -7,9 +7,9 @@ enum {
     SOCKET_RETRY_MICROSECONDS = 20000
 };
 
-int socket_listen(const struct meeting_point *point, struct problem *problem);
+int socket_listen(const struct rendezvous *rendezvous, struct problem *problem);
 /* Keeps trying while nothing listens yet. */
-int socket_connect(const struct meeting_point *point, struct problem *problem);
+int socket_connect(const struct rendezvous *rendezvous, struct problem *problem);
 
 /* False if the connection ended first. */
 bool socket_send(int socket, const void *data, size_t size);

@@ -1,4 +1,4 @@
-#include "announce.h"
+#include "report.h"
 
 #include "record.h"
 
@@ -23,7 +23,7 @@ static int end_of_run(const struct world *world, const bool *listed, int start, 
     return end;
 }
 
-void announce_list_ranks(const struct world *world, const bool *listed, char *text, size_t size)
+void report_list_ranks(const struct world *world, const bool *listed, char *text, size_t size)
 {
     int count = 0;
     for (int rank = 0; rank < world->size; rank++)
@@ -44,17 +44,17 @@ void announce_list_ranks(const struct world *world, const bool *listed, char *te
 }
 
 /* "qs2 (ranks 0-3), qs3 (rank 4)", for the caller to free. */
-static char *list_hosts(const struct world *world, const bool *guilty)
+static char *list_hosts(const struct world *world, const bool *at_fault)
 {
     char *text = NULL;
     size_t length;
     FILE *list = open_memstream(&text, &length);
     if (!list)
         return NULL;
-    for (int start = 0; guilty && start < world->size; start++) {
-        if (!guilty[start] || !*host_of(world, start))
+    for (int start = 0; at_fault && start < world->size; start++) {
+        if (!at_fault[start] || !*host_of(world, start))
             continue;
-        int end = end_of_run(world, guilty, start, true);
+        int end = end_of_run(world, at_fault, start, true);
         fprintf(list, "%s%s ", ftell(list) ? ", " : "", host_of(world, start));
         if (end == start)
             fprintf(list, "(rank %d)", start);
@@ -66,10 +66,10 @@ static char *list_hosts(const struct world *world, const bool *guilty)
     return text;
 }
 
-void announce(const struct world *world, const struct problem *problem, const bool *guilty)
+void report_problem(const struct world *world, const struct problem *problem, const bool *at_fault)
 {
     if (!records_wanted() || problem->kind == PROBLEM_LOST_PEER) {
-        char *where = list_hosts(world, guilty);
+        char *where = list_hosts(world, at_fault);
         problem_print(problem, where && *where ? where : NULL);
         free(where);
         return;
@@ -80,18 +80,18 @@ void announce(const struct world *world, const struct problem *problem, const bo
     record_text(&record, "message", problem->message);
     record_text(&record, "fix", problem->fix);
     record_open(&record, "ranks", '[');
-    for (int rank = 0; guilty && rank < world->size; rank++)
-        if (guilty[rank])
+    for (int rank = 0; at_fault && rank < world->size; rank++)
+        if (at_fault[rank])
             record_number(&record, NULL, rank);
     record_close(&record, ']');
     record_send(&record);
 }
 
-void announce_about(const struct world *world, const struct problem *problem, int rank)
+void report_problem_of(const struct world *world, const struct problem *problem, int rank)
 {
-    bool *guilty = rank < world->size ? calloc(world->size, sizeof *guilty) : NULL;
-    if (guilty)
-        guilty[rank] = true;
-    announce(world, problem, guilty);
-    free(guilty);
+    bool *at_fault = rank < world->size ? calloc(world->size, sizeof *at_fault) : NULL;
+    if (at_fault)
+        at_fault[rank] = true;
+    report_problem(world, problem, at_fault);
+    free(at_fault);
 }

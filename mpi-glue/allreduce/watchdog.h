@@ -7,8 +7,8 @@
 #include "world.h"
 
 /* Gives each stage SECONDS, or for ever if that is 0. WORLD must live as long as the process. */
-void rollcall_watch(const struct world *world, int seconds);
+void watchdog_start(const struct world *world, int seconds);
 
 /* Between these two calls the ranks can tell rank 0 where they are. */
-void rollcall_open(void);
-void rollcall_close(void);
+void watchdog_open(void);
+void watchdog_close(void);

@@ -1,8 +1,8 @@
-#include "rollcall.h"
+#include "watchdog.h"
 
-#include "announce.h"
 #include "deadline.h"
 #include "exchange.h"
+#include "report.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -12,11 +12,11 @@
 #include <unistd.h>
 
 /* In seconds. */
-#define NOTE_INTERVAL 0.5
+#define STATUS_INTERVAL 0.5
 #define ANSWER_TIME 5.0
-/* The others give up later than rank 0, so that it gets to speak. */
-#define LEAST_PATIENCE (2 * ANSWER_TIME)
-#define PATIENCE_PER_TIMEOUT 0.25
+/* The others give up later than rank 0, so that it can report first. */
+#define LEAST_DELAY (2 * ANSWER_TIME)
+#define DELAY_PER_TIMEOUT 0.25
 
 enum {
     SILENT = -1
@@ -45,27 +45,27 @@ static const struct world *job;
 static int timeout;
 static atomic_int *answers; /* on rank 0: each rank's stage, or SILENT */
 static atomic_bool is_open;
-static pthread_mutex_t notes_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t status_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static void pass_notes(void)
+static void pass_status(void)
 {
     int stage = deadline_stage();
-    if (job->rank != 0 && deadline_stage_age() >= NOTE_INTERVAL)
-        exchange_send_note(&stage, sizeof stage);
-    for (int rank; job->rank == 0 && (rank = exchange_receive_note(&stage, sizeof stage)) >= 0;)
+    if (job->rank != 0 && deadline_stage_age() >= STATUS_INTERVAL)
+        exchange_send_status(&stage, sizeof stage);
+    for (int rank; job->rank == 0 && (rank = exchange_receive_status(&stage, sizeof stage)) >= 0;)
         if (stage >= 0 && stage < STAGE_COUNT)
             answers[rank] = stage;
 }
 
-/* Not the timekeeper's work, because sending can block. */
-static void *keep_in_touch(void *unused)
+/* Not the timer thread's work, because sending can block. */
+static void *status_thread(void *unused)
 {
     while (is_open) {
-        usleep((useconds_t)(NOTE_INTERVAL * 1e6));
-        pthread_mutex_lock(&notes_lock);
+        usleep((useconds_t)(STATUS_INTERVAL * 1e6));
+        pthread_mutex_lock(&status_lock);
         if (is_open)
-            pass_notes();
-        pthread_mutex_unlock(&notes_lock);
+            pass_status();
+        pthread_mutex_unlock(&status_lock);
     }
     return unused;
 }
@@ -78,7 +78,7 @@ static int earliest_answer(void)
     return earliest;
 }
 
-static void call_the_roll(enum stage own)
+static void collect_answers(enum stage own)
 {
     for (int rank = 0; rank < job->size; rank++)
         answers[rank] = rank == 0 ? (int)own : SILENT;
@@ -87,93 +87,94 @@ static void call_the_roll(enum stage own)
         usleep(10000);
 }
 
-static void blame(enum stage stage, const char *fix, const bool *guilty, const char *guilt)
+static void report_timeout_of(enum stage stage, const char *fix, const bool *at_fault,
+                              const char *fault)
 {
     char ranks[256];
-    announce_list_ranks(job, guilty, ranks, sizeof ranks);
+    report_list_ranks(job, at_fault, ranks, sizeof ranks);
     struct problem problem = {.kind = PROBLEM_TIMEOUT};
     problem_set(&problem, fix, "%s did not finish within %d s: %s %s", stages[stage].name, timeout,
-                ranks, guilt);
-    announce(job, &problem, guilty);
+                ranks, fault);
+    report_problem(job, &problem, at_fault);
 }
 
-static void blame_nobody(enum stage stage, const char *remark)
+static void report_timeout(enum stage stage, const char *remark)
 {
     struct problem problem = {.kind = PROBLEM_TIMEOUT};
     problem_set(&problem, stages[stage].fix, "%s did not finish within %d s%s", stages[stage].name,
                 timeout, remark);
-    announce(job, &problem, NULL);
+    report_problem(job, &problem, NULL);
 }
 
-static void judge_answers(enum stage own, bool *guilty)
+static void report_answers(enum stage own, bool *at_fault)
 {
-    call_the_roll(own);
+    collect_answers(own);
     int earliest = earliest_answer(), count = 0;
     for (int rank = 0; rank < job->size; rank++) {
-        guilty[rank] = answers[rank] == earliest;
-        count += guilty[rank];
+        at_fault[rank] = answers[rank] == earliest;
+        count += at_fault[rank];
     }
     if (earliest == SILENT)
-        blame(own, silence_fix, guilty, "did not arrive, and gave no sign of life");
+        report_timeout_of(own, silence_fix, at_fault, "did not arrive, and gave no sign of life");
     else if (count < job->size || earliest == STAGE_DRIVER || job->size == 1)
-        blame(earliest, stages[earliest].fix, guilty, "did not get past it");
+        report_timeout_of(earliest, stages[earliest].fix, at_fault, "did not get past it");
     else
-        blame_nobody(earliest, ", although every rank had arrived");
+        report_timeout(earliest, ", although every rank had arrived");
 }
 
 static void explain(enum stage stage)
 {
-    bool *guilty = world_allocate(job, job->size + 1, sizeof *guilty);
+    bool *at_fault = world_allocate(job, job->size + 1, sizeof *at_fault);
     if (job->rank == 0 && is_open) {
-        judge_answers(stage, guilty);
-    } else if (job->rank == 0 && stage == STAGE_START && exchange_find_absent(guilty)) {
-        blame(stage, mpi_fix, guilty, "did not arrive");
+        report_answers(stage, at_fault);
+    } else if (job->rank == 0 && stage == STAGE_START && exchange_find_absent(at_fault)) {
+        report_timeout_of(stage, mpi_fix, at_fault, "did not arrive");
     } else if (stage == STAGE_DRIVER || stage == STAGE_NCCL_SHUTDOWN) {
-        guilty[job->rank] = true;
-        blame(stage, stages[stage].fix, guilty, "did not get past it");
+        at_fault[job->rank] = true;
+        report_timeout_of(stage, stages[stage].fix, at_fault, "did not get past it");
     } else if (job->rank != 0 && (is_open || stage == STAGE_START)) {
-        guilty[0] = true;
-        blame(stage, silence_fix, guilty, "gave no sign of life");
+        at_fault[0] = true;
+        report_timeout_of(stage, silence_fix, at_fault, "gave no sign of life");
     } else {
-        blame_nobody(stage, "");
+        report_timeout(stage, "");
     }
-    free(guilty);
+    free(at_fault);
 }
 
 static void on_tick(void)
 {
     enum stage stage = deadline_stage();
-    bool speaks_first = job->rank == 0 && job->size > 0;
-    double patience = speaks_first ? 0 : fmax(LEAST_PATIENCE, timeout * PATIENCE_PER_TIMEOUT);
-    if (timeout == 0 || deadline_stage_age() < timeout + patience)
+    bool reports_first = job->rank == 0 && job->size > 0;
+    double delay = reports_first ? 0 : fmax(LEAST_DELAY, timeout * DELAY_PER_TIMEOUT);
+    if (timeout == 0 || deadline_stage_age() < timeout + delay)
         return;
     explain(stage);
     _exit(EXIT_FAILURE);
 }
 
-static void *keep_time(void *unused)
+static void *timer_thread(void *unused)
 {
     deadline_keep_time(on_tick);
     return unused;
 }
 
-void rollcall_watch(const struct world *world, int seconds)
+void watchdog_start(const struct world *world, int seconds)
 {
     job = world;
     timeout = seconds;
-    world_start_thread(world, keep_time);
+    world_start_thread(world, timer_thread);
 }
 
-void rollcall_open(void)
+void watchdog_open(void)
 {
     answers = world_allocate(job, job->size, sizeof *answers);
-    is_open = job->carries_notes;
-    world_start_thread(job, keep_in_touch);
+    is_open = job->can_send_status;
+    world_start_thread(job, status_thread);
 }
 
-void rollcall_close(void)
+void watchdog_close(void)
 {
-    pthread_mutex_lock(&notes_lock);
+    pthread_mutex_lock(&status_lock);
     is_open = false;
-    pthread_mutex_unlock(&notes_lock);
+    pthread_mutex_unlock(&status_lock);
 }

@@ -5,7 +5,7 @@
 #include "options.h"
 #include "world.h"
 
-struct trial {
+struct runner {
     const struct world *world;
     struct backend *backend;
     const struct options *options;
@@ -33,16 +33,16 @@ struct row {
 };
 
 /* Queues COUNT operations back to back, waits once, and returns the seconds that this took. */
-double trial_run(const struct trial *trial, const struct operation *operation, enum buffer source,
-                 int count);
+double runner_run(const struct runner *runner, const struct operation *operation,
+                  enum buffer source, int count);
 
 /* Makes the checks of -c, and returns the wrong elements of all processes. */
-size_t trial_verify(struct trial *trial, const struct operation *operation, enum buffer source);
+size_t runner_verify(struct runner *runner, const struct operation *operation, enum buffer source);
 
 /* Empty unless this process has had wrong results. */
-struct problem trial_problem(const struct trial *trial);
+struct problem runner_problem(const struct runner *runner);
 
-struct row trial_measure(struct trial *trial, const struct operation *operation);
+struct row runner_measure(struct runner *runner, const struct operation *operation);
 
 /* Sorts the values, and returns the least one that is no smaller than PERCENT of them. */
 double percentile(double *values, size_t count, unsigned percent);
