@@ -49,6 +49,7 @@ typedef struct Mpi Mpi;
 struct Mpi {
     const char *name; /* "Open MPI 4" */
     MpiFamily family;
+    unsigned major_version;    /* that a program's library must have too; 0 if any will do */
     const char *daemon;        /* the program that every other host needs on its PATH */
     const char *rank_variable; /* tells a process that mpirun started which rank it is */
     const void *particulars;   /* for its own methods */

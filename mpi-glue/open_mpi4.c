@@ -48,6 +48,7 @@ static bool recognises(const char *version_output)
 
 const Mpi mpi_open_mpi4 = {
     .name = "Open MPI 4",
+    .major_version = 4,
     .daemon = "orted",
     .recognises = recognises,
     .particulars = &version,

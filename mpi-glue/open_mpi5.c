@@ -52,6 +52,7 @@ static bool recognises(const char *version_output)
 
 const Mpi mpi_open_mpi5 = {
     .name = "Open MPI 5",
+    .major_version = 5,
     .daemon = "prted",
     .confuses_namesakes = true,
     .recognises = recognises,

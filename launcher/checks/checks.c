@@ -17,8 +17,10 @@ typedef struct {
     HostJudge *each;
     FleetJudge *all;
     Looks looks;
+    bool is_about_dependency; /* see Finding */
 } Check;
 
+#define DEPENDENCY .is_about_dependency = true
 #define SYSTEM LOOKS(LOOK_SYSTEM)
 #define DISKS LOOKS(LOOK_DISKS)
 #define PYTHON LOOKS(LOOK_PYTHON)
@@ -56,15 +58,16 @@ static const Check checks[] = {
     {"job.script", ALWAYS, "the script is missing", judge_script},
     {"job.script-differs", ALWAYS, "the script differs", .all = judge_script_copies},
     {"job.library", ALWAYS, "a shared library does not load",
-     judge_libraries, .looks = LOOKS(LOOK_LIBRARIES)},
+     judge_libraries, .looks = LOOKS(LOOK_LIBRARIES), DEPENDENCY},
     {"job.path", ALWAYS, "a path of --require-path is missing",
      judge_required_paths, .looks = LOOKS(LOOK_REQUIRED_PATHS)},
-    {"mpi.missing", ALWAYS, "MPI is missing", judge_mpi_daemon, .looks = LOOKS(LOOK_MPI_VERSION)},
+    {"mpi.missing", ALWAYS, "MPI is missing", judge_mpi_daemon,
+     .looks = LOOKS(LOOK_MPI_VERSION), DEPENDENCY},
     {"mpi.version", ALWAYS, "MPI is of another version",
-     .all = judge_mpi_versions, .looks = LOOKS(LOOK_MPI_VERSION)},
+     .all = judge_mpi_versions, .looks = LOOKS(LOOK_MPI_VERSION), DEPENDENCY},
     {"mpi.hostname", ALWAYS, "Open MPI cannot work with a hostname", judge_mpi_hostname,
-     .looks = SYSTEM},
-    {"mpi.program", ALWAYS, "the program was built for another MPI", judge_mpi_program},
+     .looks = SYSTEM, DEPENDENCY},
+    {"mpi.program", ALWAYS, "the program was built for another MPI", judge_mpi_program, DEPENDENCY},
     {"mpi.options", ALWAYS, "--mpi-args has no mpirun to go to", .all = judge_mpi_options},
     {"job.import", THOROUGH, "a framework does not load", judge_imports, .looks = PYTHON},
     {"job.versions", THOROUGH, "Python, a framework, Horovod or NCCL differs",
@@ -185,10 +188,13 @@ void checks_run(const Lineup *lineup, GPtrArray *findings)
                 drop_skipped(lineup, check->id, findings);
             continue;
         }
+        unsigned first = findings->len;
         if (check->all)
             check->all(&inquiry);
         for (unsigned i = 0; check->each && i < members->len; i++)
             check->each(&inquiry, members->pdata[i]);
+        for (unsigned i = first; i < findings->len; i++)
+            ((Finding *)findings->pdata[i])->is_about_dependency = check->is_about_dependency;
     }
 }
 

@@ -2,6 +2,7 @@
 #include "base/argv.h"
 #include "base/match.h"
 #include "launcher/checks/judges.h"
+#include "mpi-glue/allreduce/program.h"
 
 #include <string.h>
 
@@ -131,7 +132,9 @@ void judge_mpi_program(const Inquiry *inquiry, const Member *member)
     if (mpi) {
         g_autofree char *conflict = g_strdup_printf("the job's mpirun is that of %s", mpi->name);
         Finding *finding = refuse_program(inquiry, member, conflict);
-        if (program->family == MPI_FAMILY_NONE)
+        if (member->cluster->workload.shipped)
+            finding_advise(finding, HOW_TO_BUILD);
+        else if (program->family == MPI_FAMILY_NONE)
             finding_advise(finding, "use --gloo, or build Horovod with HOROVOD_WITH_MPI=1");
         else
             finding_advise(finding, "put the mpirun of %s first on PATH, or build it again with %s",

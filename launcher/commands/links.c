@@ -2,8 +2,8 @@
 #include "launcher/commands/commands.h"
 #include "launcher/commands/triage.h"
 #include "launcher/commands/visit.h"
-#include "launcher/measure/diagnosis.h"
-#include "launcher/measure/fabric.h"
+#include "launcher/measure/links_diagnosis.h"
+#include "launcher/measure/links_measure.h"
 #include "launcher/probe/network.h"
 #include "launcher/view/console.h"
 #include "launcher/view/heatmap.h"
@@ -16,11 +16,11 @@ static void show_map(const LinkTable *table, Sink *sink)
     console_print(sink, "%s\n\n%s\n", summary, map);
 }
 
-static int judge(Visit *visit, const LinkTable *table)
+static int report(Visit *visit, const LinkTable *table)
 {
     const JobSpec *spec = visit->spec;
-    bool is_sound =
-        diagnose_links(table, spec->strict ? SEVERITY_ERROR : SEVERITY_WARNING, visit->findings);
+    bool is_even =
+        links_diagnose(table, spec->strict ? SEVERITY_ERROR : SEVERITY_WARNING, visit->findings);
     link_table_to_json(table, visit->measured);
     records_compare(&visit->records, visit->measured, visit->findings);
     int status = findings_have_error(visit->findings) ? STATUS_ERROR_FOUND : 0;
@@ -32,11 +32,11 @@ static int judge(Visit *visit, const LinkTable *table)
     visit_show_findings(visit, sink);
     if (!has_measured)
         console_print(sink, "no link was measured\n");
-    else if (is_sound && table->links->len <= 2)
+    else if (is_even && table->links->len <= 2)
         console_print(
             sink,
             "one pair has no others to be compared with; a third host or --baseline gives some\n");
-    else if (is_sound)
+    else if (is_even)
         console_print(sink, "of what was measured, nothing is over %.0f%% slower than the rest\n",
                       100 * table->tolerance);
     return status;
@@ -47,9 +47,9 @@ static int measure(Visit *visit, GError **error)
     visit_survey(visit, spec_workload(visit->spec));
     network_choose(visit->cluster, visit->findings);
     g_autoptr(LinkTable) table =
-        visit->spec->dry_run ? link_table_new() : fabric_measure(visit->cluster, visit->findings);
+        visit->spec->dry_run ? link_table_new() : links_measure(visit->cluster, visit->findings);
     visit_leave(visit, false);
-    int status = judge(visit, table);
+    int status = report(visit, table);
     triage_write_hostfile(visit->spec, visit->cluster, visit->shown, error);
     return status;
 }

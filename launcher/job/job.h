@@ -26,6 +26,7 @@ typedef struct {
     void *owner;
     Sink *sink;        /* where it prints; the ranks are held back while that is full */
     const char *noise; /* marks lines of stderr to leave out */
+    const char *fix;   /* NULL, or the advice for a failed process if the job has none better */
 } Listener;
 
 struct Job {

@@ -286,6 +286,9 @@ static void supervise(Launch *self)
         end_strays(self);
     if (culprit)
         verdict_quote(job, culprit, failure);
+    if (culprit && culprit->kind != CASUALTY_HELPER && !failure->fix && job->listener &&
+        job->listener->fix)
+        finding_advise(failure, "%s", job->listener->fix);
 }
 
 bool launch_job(Cluster *cluster, const Plan *plan, unsigned attempt, const Listener *listener,

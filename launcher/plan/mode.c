@@ -10,6 +10,7 @@ static const Mpi *find_mpirun(const Member *first, GPtrArray *findings)
                                         "has no mpirun on the job's PATH%s", member_place(first));
         finding_advise(finding, "install the MPI that the job was built with (for Open MPI, "
                                 "`apt install openmpi-bin`), or activate its environment first");
+        finding->is_about_dependency = true;
         return NULL;
     }
     const Mpi *mpi = mpi_recognise(first->facts->mpi_version);
@@ -19,6 +20,7 @@ static const Mpi *find_mpirun(const Member *first, GPtrArray *findings)
                                         "has an mpirun that gpurun cannot drive");
         finding_explain(finding, "`%s --version` says:\n%s", path, says);
         finding_advise(finding, "put Open MPI 4 or 5, or MPICH, first on PATH; " MODE_WITHOUT_MPI);
+        finding->is_about_dependency = true;
     }
     return mpi;
 }

@@ -22,11 +22,12 @@ typedef struct {
     /* Follows the hosts' names. A leading "has", "is", "was" or "does" agrees with their number;
      * any other first word must suit one host and many. With no hosts, it is a sentence. */
     char *predicate;
-    bool is_sentence; /* the predicate names its hosts itself */
-    char *detail;     /* NULL, or more lines */
-    char *fix;        /* NULL, or lines */
-    char *quote;      /* NULL, or printable lines of the job's output; never saved, as they may hold
-                         secrets */
+    bool is_sentence;         /* the predicate names its hosts itself */
+    bool is_about_dependency; /* MPI, or a library that the program loads */
+    char *detail;             /* NULL, or more lines */
+    char *fix;                /* NULL, or lines */
+    char *quote; /* NULL, or printable lines of the job's output; never saved, as they may hold
+                    secrets */
 } Finding;
 
 /* The host may be NULL. Text may come from a host: control characters are removed. */

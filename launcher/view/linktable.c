@@ -91,7 +91,7 @@ Link *link_table_record(LinkTable *table, LinkHost *from, LinkHost *to, double r
         for (Side side = 0; side < SIDE_COUNT; side++)
             g_ptr_array_add(link->ends[side]->links[side], link);
     }
-    link->readings++;
+    link->samples++;
     link->rate = MAX(link->rate, rate);
     link->worst_rate = MIN(link->worst_rate, rate);
     if (round_trip > 0 && (link->round_trip == 0 || round_trip < link->round_trip))
@@ -106,7 +106,7 @@ double link_table_unsteadiness(const LinkTable *table)
     g_autoptr(GArray) spreads = figures_new();
     for (unsigned i = 0; i < table->links->len; i++) {
         const Link *link = table->links->pdata[i];
-        if (link->readings > 1 && link->worst_rate > 0)
+        if (link->samples > 1 && link->worst_rate > 0)
             figures_add(spreads, 1 - link->worst_rate / link->rate);
     }
     return SPREADS_BY_CHANCE * figures_low_median(spreads);
@@ -127,7 +127,7 @@ void link_table_calibrate(LinkTable *table)
     for (unsigned i = 0; i < bests->len; i++)
         figures_add(differences, ABS(g_array_index(bests, double, i) / table->usual - 1));
     double scatter = SCATTERS_TO_BE_SLOW * figures_low_median(differences);
-    /* Two hosts have no others to differ from, but their readings are repeated. */
+    /* Two hosts have no others to differ from, but their samples are repeated. */
     double spread = link_table_unsteadiness(table);
     table->tolerance = CLAMP(MAX(scatter, spread), LINK_TOLERANCE, MAX_TOLERANCE);
 }

@@ -28,10 +28,10 @@ typedef struct {
 /* One direction between two hosts. */
 typedef struct {
     LinkHost *ends[SIDE_COUNT];
-    unsigned readings;
-    double rate, worst_rate; /* the best reading counts, as other traffic can only lower one */
+    unsigned samples;
+    double rate, worst_rate; /* the best sample counts, as other traffic can only lower one */
     double round_trip;       /* the least, in seconds; 0 if unknown */
-    char *trouble;           /* why a reading failed, or NULL */
+    char *trouble;           /* why a sample failed, or NULL */
 } Link;
 
 typedef struct {
@@ -49,18 +49,18 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(LinkTable, link_table_free)
 
 /* Adds the host if it is new. */
 LinkHost *link_table_host(LinkTable *table, const char *name);
-/* A reading that failed has a rate of 0. */
+/* A sample that failed has a rate of 0. */
 Link *link_table_record(LinkTable *table, LinkHost *from, LinkHost *to, double rate,
                         double round_trip);
 /* NULL if it was not measured. */
 Link *link_between(const LinkHost *from, const LinkHost *to);
-/* A host counts as measured even if all of its readings failed. */
+/* A host counts as measured even if all of its samples failed. */
 bool link_host_was_measured(const LinkHost *host);
 unsigned link_table_count_measured(const LinkTable *table);
 
-/* The share that a reading may lose by chance, to judge by the links that were read again. */
+/* The share that a sample may lose by chance, to judge by the links that were measured again. */
 double link_table_unsteadiness(const LinkTable *table);
-/* Sets `usual` and `tolerance` from the readings so far. */
+/* Sets `usual` and `tolerance` from the samples so far. */
 void link_table_calibrate(LinkTable *table);
 bool link_table_is_slow(const LinkTable *table, double rate);
 /* The middle one of the interfaces' speeds, and of some links' round trips; 0 if unknown. */

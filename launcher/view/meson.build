@@ -2,6 +2,7 @@ launcher_sources += files(
   'baseline.c',
   'baseline_links.c',
   'baseline_sizes.c',
+  'chart.c',
   'console.c',
   'figures.c',
   'finding.c',

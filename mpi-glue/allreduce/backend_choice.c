@@ -58,6 +58,7 @@ struct backend *backend_choose(const struct world *world, const struct options *
         return host_backend_open(world, options->collective, "no host has a GPU");
 
     struct nccl nccl = {0};
+    problem.kind = gpu_somewhere ? PROBLEM_FAILED : PROBLEM_NO_GPU_FOR_OPTION;
     deadline_enter(STAGE_NCCL_SETUP);
     if (!gpu_somewhere)
         problem_set(&problem, "check nvidia-smi, or leave that option out",

@@ -68,8 +68,7 @@ static bool measure(struct runner *runner)
 static int benchmark(const struct options *options)
 {
     static struct world world;
-    /* Rows appear as they are measured, and survive a deadline. */
-    setvbuf(stdout, NULL, _IOLBF, 0);
+    output_open();
     gethostname(world.host, sizeof world.host - 1);
     nccl_log_capture(&world);
     watchdog_start(&world, options->timeout_seconds);

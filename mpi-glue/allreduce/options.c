@@ -316,8 +316,11 @@ bool options_parse(struct options *options, int argc, char **argv, struct proble
         int key = getopt_long(argc, argv, short_options, long_options, NULL);
         if (key == -1)
             break;
-        if (key == '?')
+        if (key == '?') {
+            snprintf(problem->unknown_option, sizeof problem->unknown_option, "%.*s",
+                     (int)strcspn(word, "="), word);
             return problem_set(problem, see_help, "unknown option '%s'", word);
+        }
         if (key == ':')
             return problem_set(problem, see_help, "%s needs a value", word);
         if (!apply(options, &(struct argument){key, optarg, problem}))

@@ -7,6 +7,7 @@
 enum problem_kind {
     PROBLEM_FAILED,
     PROBLEM_NO_GPU,
+    PROBLEM_NO_GPU_FOR_OPTION,
     PROBLEM_SPAN,
     PROBLEM_TIMEOUT,
     PROBLEM_WRONG,
@@ -21,6 +22,7 @@ struct problem {
     char message[768]; /* empty when all is well */
     char fix[256];     /* may be empty */
     enum problem_kind kind;
+    char unknown_option[64]; /* its name, if that is the problem */
 };
 
 /* Returns false, so that a failing function can end with `return problem_set(...)`. It leaves the

@@ -3,10 +3,25 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+FILE *output;
 
 bool records_wanted(void)
 {
     return getenv(RECORD_VARIABLE);
+}
+
+void output_open(void)
+{
+    output = records_wanted() ? fdopen(dup(STDOUT_FILENO), "w") : NULL;
+    if (output)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    else
+        output = stdout;
+    /* Rows appear as they are measured, and survive a deadline. */
+    setvbuf(output, NULL, _IOLBF, 0);
+    setvbuf(stdout, NULL, _IOLBF, 0);
 }
 
 static bool start_value(struct record *record, const char *name)
@@ -49,7 +64,7 @@ void record_send(struct record *record)
     if (!record->stream)
         return;
     fclose(record->stream);
-    printf(RECORD_MARK "%s}}\n", record->text);
+    fprintf(output, RECORD_MARK "%s}}\n", record->text);
     free(record->text);
 }
 

@@ -1,4 +1,4 @@
-/* What `gpurun bench` reads: lines on stdout, each the mark and one JSON object. */
+/* What gpurun reads: lines on stdout, each the mark and one JSON object. */
 #pragma once
 
 #include <stdbool.h>
@@ -17,6 +17,12 @@ struct record {
     size_t length;
     bool is_empty; /* the innermost object or list */
 };
+
+/* For the table and the records: stdout as it was at the start. */
+extern FILE *output;
+
+/* If records are wanted, what a library prints to stdout goes to stderr from then on. */
+void output_open(void);
 
 bool records_wanted(void);
 

@@ -118,10 +118,11 @@ bool sweep_prepare(struct runner *runner)
     if (!world_agree(world, &backend->problem))
         return false;
 
+    /* gpurun takes the lines that follow the first record for the table. */
+    if (world->rank == 0)
+        results_send_setup(runner);
     table_header(runner);
     if (capacity < wanted)
         table_note(world, "maxBytes was lowered to fit the memory");
-    if (world->rank == 0)
-        results_send_setup(runner);
     return true;
 }

@@ -412,6 +412,19 @@ def test_hosts_with_another_mpi(cluster, peers, peer, reason):
     assert_fell_back(bench(cluster, f"-- {SMALL}", env=peers[peer].env, gpus=True), reason)
 
 
+def test_the_checks_lead_to_the_fallback_too_or_tell_how_to_build(cluster, peers):
+    def checked(options, **keywords):
+        words = [word for word in command(cluster, options, **keywords) if word != "--no-check"]
+        skipped = ["--skip-check", "gpu.*", "--skip-check", "net.*", "--skip-check", "host.*"]
+        result = cluster.gpurun(words[0], *skipped, *words[1:], env=peers.mpich.env)
+        return outcome(cluster, result.returncode, result.stdout, result.stderr)
+
+    assert_fell_back(checked(f"-- {SMALL}", gpus=True), "a program built for Open MPI")
+    run = checked(f"-- --cpu {SMALL}")
+    assert (run.returncode, run.findings) == (1, [("error", "mpi.program", ["qs2", "qs3"])])
+    assert "mpicc" in run.text("mpi.program")
+
+
 def test_an_mpi_that_fails_to_start_points_to_the_way_round_it(cluster):
     run = bench(cluster, f"-- --cpu {SMALL}", OMPI_MCA_coll="no-such-component")
     assert run.returncode == 1

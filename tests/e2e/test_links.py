@@ -234,6 +234,15 @@ def test_nccl_pairs_leave_out_hosts_that_fail_alone(cluster, nccl_pairs):
     assert "leave out --nccl-pairs" in report["findings"][0]["fix"]
 
 
+def test_nccl_pairs_pass_on_the_benchmark_s_own_reason_and_fix(cluster, nccl_pairs):
+    fault = ["-x", "STANDIN_FAULT=driver-mismatch"]
+    report, _ = links(cluster, "qs1,qs2", *nccl_pairs, *fault, status=1)
+    (finding,) = report["findings"]
+    assert (finding["check"], finding["hosts"]) == ("links.dropped-out", ["qs1", "qs2"])
+    assert finding["message"].splitlines()[1].startswith("starting the CUDA driver failed")
+    assert finding["fix"] == "check nvidia-smi and dmesg on that host"
+
+
 def test_nccl_pairs_that_cannot_meet(cluster, nccl_pairs):
     for host in cluster.hosts:
         filter_input(host, "ct state new tcp dport != { 22, 20000-20003 } reject with tcp reset")
@@ -241,3 +250,4 @@ def test_nccl_pairs_that_cannot_meet(cluster, nccl_pairs):
     report, words = links(cluster, "qs1,qs2", *options, status=1)
     assert brief(report["findings"]) == [("error", "links.failed", ["qs1", "qs2"])]
     assert "gpurun-nccl: " in words
+    assert "#gpurun" not in words

@@ -1,4 +1,4 @@
-/* What the readings say is at fault. Pure. */
+/* What the samples say is at fault. Pure. */
 #pragma once
 
 #include "launcher/view/finding.h"
@@ -6,4 +6,4 @@
 
 /* What is slow gets this severity; what carries nothing at all is an error. Returns whether all
  * hosts and pairs keep up with each other. */
-bool diagnose_links(const LinkTable *table, Severity severity, GPtrArray *findings);
+bool links_diagnose(const LinkTable *table, Severity severity, GPtrArray *findings);

@@ -1,6 +1,6 @@
 /* Measures each direction in turn with the applets of launcher/node/traffic.h. */
 #include "launcher/fleet/remote.h"
-#include "launcher/measure/gauge.h"
+#include "launcher/measure/links_pair.h"
 #include "launcher/node/traffic.h"
 
 #include <string.h>
@@ -15,9 +15,9 @@ enum {
     RESULT_LENGTH,
 };
 
-static Stream *start(Party *party, const char *applet, char **arguments, const char *secret)
+static Stream *start(Endpoint *endpoint, const char *applet, char **arguments, const char *secret)
 {
-    Stream *stream = remote_applet(party->member->connection.job_helper, applet, arguments);
+    Stream *stream = remote_applet(endpoint->member->connection.job_helper, applet, arguments);
     stream_write(stream, secret, TRAFFIC_SECRET_LENGTH);
     return stream;
 }
@@ -38,25 +38,25 @@ static bool read_numbers(Stream *stream, Deadline deadline, guint64 *numbers, un
     return true;
 }
 
-static void collect(Meeting *meeting, Party *from, Party *to, Stream *sender)
+static void collect(PairTest *test, Endpoint *from, Endpoint *to, Stream *sender)
 {
-    double patience = to->member->cluster->spec->start_timeout;
+    double timeout = to->member->cluster->spec->start_timeout;
     guint64 numbers[RESULT_LENGTH];
-    if (!stream_wait_end(sender, deadline_after(SENDER_SECONDS + patience))) {
-        gauge_lose(from, sender);
+    if (!stream_wait_end(sender, deadline_after(SENDER_SECONDS + timeout))) {
+        endpoint_drop(from, sender);
     } else if (!read_numbers(sender, 0, numbers, RESULT_LENGTH) || numbers[NANOSECONDS] == 0) {
         g_autofree char *trouble = stream_trouble(sender);
-        gauge_record_failure(meeting, from, to, trouble);
+        pair_test_fail(test, from, to, trouble);
     } else if (numbers[BYTES] == 0) {
-        gauge_record_failure(meeting, from, to, "small packets arrive, but large ones do not");
+        pair_test_fail(test, from, to, "small packets arrive, but large ones do not");
     } else {
         double bytes = (double)numbers[BYTES], seconds = (double)numbers[NANOSECONDS] / 1e9;
-        link_table_record(meeting->table, from->host, to->host, 8 * bytes / seconds,
+        link_table_record(test->table, from->host, to->host, 8 * bytes / seconds,
                           (double)numbers[ROUND_TRIP] / 1e9);
     }
 }
 
-static void measure(Meeting *meeting, Party *from, Party *to)
+static void measure(PairTest *test, Endpoint *from, Endpoint *to)
 {
     const JobSpec *spec = to->member->cluster->spec;
     const char *address = to->member->address;
@@ -67,7 +67,7 @@ static void measure(Meeting *meeting, Party *from, Party *to)
     g_autoptr(Stream) receiver = start(to, "receive", WORDS(address, first, last), secret);
     guint64 offer[2];
     if (!read_numbers(receiver, deadline_after(spec->start_timeout), offer, 2)) {
-        Finding *finding = gauge_lose(to, receiver);
+        Finding *finding = endpoint_drop(to, receiver);
         if (receiver->exited && spec->port_range.first)
             finding_advise(finding, "give --port-range more ports, all above 1023");
         return;
@@ -77,13 +77,13 @@ static void measure(Meeting *meeting, Party *from, Party *to)
     from->member->stage = "sending";
     to->member->stage = "receiving";
     g_autoptr(Stream) sender = start(from, "send", WORDS(address, port, streams), secret);
-    collect(meeting, from, to, sender);
+    collect(test, from, to, sender);
 }
 
-void gauge_tcp(Meeting *meeting)
+void pair_test_tcp(PairTest *test)
 {
-    Party *first = meeting->parties[0], *second = meeting->parties[1];
-    measure(meeting, first, second);
+    Endpoint *first = test->endpoints[0], *second = test->endpoints[1];
+    measure(test, first, second);
     if (!first->host->is_gone && !second->host->is_gone)
-        measure(meeting, second, first);
+        measure(test, second, first);
 }

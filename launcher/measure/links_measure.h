@@ -6,4 +6,4 @@
 
 /* Takes the members that have a place on the job's network. With fewer than two of them, the table
  * has no links. The findings are only of hosts that were left out or dropped out. */
-LinkTable *fabric_measure(Cluster *cluster, GPtrArray *findings);
+LinkTable *links_measure(Cluster *cluster, GPtrArray *findings);

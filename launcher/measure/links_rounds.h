@@ -4,17 +4,17 @@
 #include "launcher/view/linktable.h"
 
 enum {
-    ROUNDS_OF_FOLLOW_UP = 2,
+    FOLLOW_UP_ROUNDS = 2,
 };
 
 typedef struct {
     LinkHost *first, *second;
 } Pair;
 
-/* The rounds that are held whatever the readings say. */
-unsigned rounds_in_survey(unsigned host_count, bool all_pairs);
+/* The rounds that run whatever the samples say. */
+unsigned rounds_scheduled(unsigned host_count, bool all_pairs);
 
 /* These return an array of Pair. */
-GArray *round_of_survey(const LinkTable *table, unsigned number, bool all_pairs);
+GArray *round_scheduled(const LinkTable *table, unsigned number, bool all_pairs);
 /* Gives each slow pair another try, and each slow host a fast partner. Empty if none needs it. */
-GArray *round_of_follow_up(const LinkTable *table);
+GArray *round_follow_up(const LinkTable *table);

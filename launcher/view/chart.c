@@ -1,13 +1,23 @@
-#include "launcher/measure/chart.h"
+#include "launcher/view/chart.h"
 
+#include "launcher/view/console.h"
 #include "mpi-glue/allreduce/units.h"
-
-#include <glib.h>
 
 enum {
     BAR_COLUMNS = 50,
     MAX_BARS = 40,
 };
+
+static bool wants_unicode(void)
+{
+    static const char *const variables[] = {"LC_ALL", "LC_CTYPE", "LANG"};
+    for (size_t i = 0; i < G_N_ELEMENTS(variables); i++) {
+        const char *locale = g_getenv(variables[i]);
+        if (locale && *locale)
+            return g_regex_match_simple("utf-?8", locale, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+    }
+    return false;
+}
 
 static double busbw_of(const json_t *size)
 {
@@ -31,7 +41,7 @@ static void draw_bar(GString *text, const json_t *size, double peak, bool unicod
     g_string_append_printf(text, "%s\n", unicode ? eighths[length % 8] : "");
 }
 
-char *chart_draw(const json_t *bench, bool unicode)
+void chart_show(const json_t *bench)
 {
     const json_t *sizes = json_object_get(bench, "sizes"), *peak = NULL;
     size_t index;
@@ -47,15 +57,14 @@ char *chart_draw(const json_t *bench, bool unicode)
         if (agree_on(size, peak, "type") && agree_on(size, peak, "op"))
             g_ptr_array_add(series, size);
     }
-    if (series->len < 2)
-        return NULL;
-    GString *text = g_string_new(NULL);
+    if (series->len < 2 || !sink_is_terminal(sink_stderr()))
+        return;
+    g_autoptr(GString) text = g_string_new(NULL);
     g_string_printf(text, "\n%7s  %11s\n", "size", "busbw");
     unsigned stride = (series->len + MAX_BARS - 1) / MAX_BARS;
     for (unsigned i = 0; i < series->len; i++) {
         if (i % stride == 0 || series->pdata[i] == peak)
-            draw_bar(text, series->pdata[i], busbw_of(peak), unicode);
+            draw_bar(text, series->pdata[i], busbw_of(peak), wants_unicode());
     }
-    g_string_append_c(text, '\n');
-    return g_string_free(text, FALSE);
+    console_print(sink_stderr(), "%s\n", text->str);
 }

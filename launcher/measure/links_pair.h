@@ -1,0 +1,29 @@
+/* The ways to measure a pair of hosts. Each runs as a task, and records the rates. */
+#pragma once
+
+#include "launcher/fleet/cluster.h"
+#include "launcher/view/linktable.h"
+
+typedef struct {
+    Member *member;
+    LinkHost *host;
+    char *benchmark;  /* for NCCL: where gpurun-nccl is on the host */
+    double max_bytes; /* and the size of the allreduce */
+} Endpoint;
+
+typedef struct {
+    LinkTable *table;
+    Endpoint *endpoints[2];
+} PairTest;
+
+void pair_test_tcp(PairTest *test);
+void pair_test_nccl(PairTest *test);
+
+/* A task for an Endpoint. Copies the benchmark to its host and tries it there alone, so that a host
+ * that cannot run it holds up no partner. It sets max_bytes to what fits in the GPU. */
+void endpoint_prepare_nccl(void *data);
+
+/* Takes a host out of the rounds, because this stream of it failed at the member's stage. The
+ * finding is among the member's. */
+Finding *endpoint_drop(Endpoint *endpoint, const Stream *stream);
+void pair_test_fail(PairTest *test, Endpoint *from, Endpoint *to, const char *trouble);
