@@ -58,14 +58,14 @@ bool choices_check_exclusive(const GPtrArray *choices, GError **error)
         const Choice *first = g_hash_table_lookup(first_in_group, group);
         if (first && first->option != choice->option) {
             input_error(error, "not allowed with %s", first->spelling);
-            return choice_blame(choice, error);
+            return choice_locate_error(choice, error);
         }
         g_hash_table_insert(first_in_group, (char *)group, choice);
     }
     return true;
 }
 
-bool choice_blame(const Choice *choice, GError **error)
+bool choice_locate_error(const Choice *choice, GError **error)
 {
     input_error_locate(error, choice->spelling, 0);
     if (choice->file)

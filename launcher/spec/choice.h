@@ -31,7 +31,7 @@ const Choice *choices_find(const GPtrArray *choices, const char *name);
 bool choices_check_exclusive(const GPtrArray *choices, GError **error);
 
 /* Puts the choice's place and spelling before the error. Returns false. */
-bool choice_blame(const Choice *choice, GError **error);
+bool choice_locate_error(const Choice *choice, GError **error);
 
 /* The value as a path: ~ is the home folder, and gpurun.ini's paths start from its own folder. */
 char *choice_path(const Choice *choice);

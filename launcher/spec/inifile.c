@@ -23,7 +23,7 @@ typedef enum {
 
 typedef struct {
     const char *path;
-    Draft *draft;
+    SpecBuilder *builder;
     GPtrArray *choices;
     Section section;
     unsigned host_names; /* in all sections so far */
@@ -155,7 +155,7 @@ static bool set_once(char **field, char *text, const char *key, GError **error)
 
 static bool read_host_key(Reader *reader, const IniItem *item, GError **error)
 {
-    GPtrArray *sections = reader->draft->host_sections;
+    GPtrArray *sections = reader->builder->host_sections;
     Host *own = ((HostSection *)sections->pdata[sections->len - 1])->own;
     g_autofree char *key = g_ascii_strdown(item->key, -1);
     const char *value = item->value->str;
@@ -187,7 +187,7 @@ static bool start_host_section(Reader *reader, const char *hostset, GError **err
         return false;
     HostSection *section = g_new(HostSection, 1);
     *section = (HostSection){names, host_new(NULL)};
-    g_ptr_array_add(reader->draft->host_sections, section);
+    g_ptr_array_add(reader->builder->host_sections, section);
     reader->section = SECTION_HOST;
     reader->host_names += names->len;
     return reader->host_names <= HOST_MAX_TOTAL_SLOTS ||
@@ -265,11 +265,11 @@ static int open_in_current_folder(GPtrArray *notices)
     return -1;
 }
 
-bool inifile_load(const char *path, Draft *draft, GPtrArray *choices, GError **error)
+bool inifile_load(const char *path, SpecBuilder *builder, GPtrArray *choices, GError **error)
 {
-    GPtrArray *notices = draft->spec.notices;
+    GPtrArray *notices = builder->spec.notices;
     g_autofree char *personal = g_build_filename(g_get_user_config_dir(), "gpurun", INI_NAME, NULL);
-    Reader reader = {path ? path : personal, draft, choices};
+    Reader reader = {path ? path : personal, builder, choices};
     g_autofree char *text = NULL;
     int fd = path ? -1 : open_in_current_folder(notices);
     if (fd >= 0) {

@@ -1,7 +1,7 @@
 /* gpurun.ini: finding it, and what its sections and keys mean. */
 #pragma once
 
-#include "launcher/spec/draft.h"
+#include "launcher/spec/builder.h"
 
 /* [host NAME] */
 typedef struct {
@@ -12,5 +12,5 @@ typedef struct {
 void host_section_free(gpointer data);
 
 /* Reads the file at path or, if that is NULL, the one that applies, if any. Adds its options and
- * [env] to the choices, and its host sections and any notices to the draft. */
-bool inifile_load(const char *path, Draft *draft, GPtrArray *choices, GError **error);
+ * [env] to the choices, and its host sections and any notices to the builder. */
+bool inifile_load(const char *path, SpecBuilder *builder, GPtrArray *choices, GError **error);

@@ -52,7 +52,7 @@ typedef struct {
     OptionTopic topic;
     const char *help;
 
-    size_t field;         /* where the value goes: an offset into Draft */
+    size_t field;         /* where the value goes: an offset into SpecBuilder */
     const char *variable; /* or else the variable that it sets for the ranks */
 
     double min, max;

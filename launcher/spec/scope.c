@@ -52,7 +52,7 @@ bool scope_check_choices(Subcommand subcommand, const GPtrArray *choices, GError
                                : NULL;
         if (home) {
             input_error(error, "works only with gpurun %s", home);
-            return choice_blame(choice, error);
+            return choice_locate_error(choice, error);
         }
     }
     return true;

@@ -3,8 +3,8 @@
 #include "base/argv.h"
 #include "base/text.h"
 #include "launcher/spec/arguments.h"
+#include "launcher/spec/hosts.h"
 #include "launcher/spec/inifile.h"
-#include "launcher/spec/roster.h"
 #include "launcher/spec/scope.h"
 #include "launcher/spec/value.h"
 #include "launcher/spec/yamlfile.h"
@@ -18,7 +18,7 @@ enum {
     DEFAULT_HOST_TIMEOUT = 300,
 };
 
-static Draft draft_with_defaults(void)
+static SpecBuilder builder_with_defaults(void)
 {
     JobSpec spec = {
         .command = g_new0(char *, 1),
@@ -40,7 +40,7 @@ static Draft draft_with_defaults(void)
     };
     g_snprintf(spec.job_id, sizeof spec.job_id, "%08x", g_random_int());
     g_ptr_array_add(spec.hosts, host_new("localhost"));
-    return (Draft){
+    return (SpecBuilder){
         .spec = spec,
         .exclusions = g_ptr_array_new(),
         .gpus = g_ptr_array_new(),
@@ -48,18 +48,18 @@ static Draft draft_with_defaults(void)
     };
 }
 
-/* Frees the rest of the draft. */
-static JobSpec *take_spec(Draft *draft)
+/* Frees the rest of the builder. */
+static JobSpec *take_spec(SpecBuilder *builder)
 {
-    g_free(draft->user);
-    g_free(draft->key);
-    g_free(draft->container);
-    g_free(draft->image);
-    g_ptr_array_unref(draft->exclusions);
-    g_ptr_array_unref(draft->gpus);
-    g_ptr_array_unref(draft->host_sections);
+    g_free(builder->user);
+    g_free(builder->key);
+    g_free(builder->container);
+    g_free(builder->image);
+    g_ptr_array_unref(builder->exclusions);
+    g_ptr_array_unref(builder->gpus);
+    g_ptr_array_unref(builder->host_sections);
     JobSpec *spec = g_new(JobSpec, 1);
-    *spec = draft->spec;
+    *spec = builder->spec;
     return spec;
 }
 
@@ -68,14 +68,15 @@ static char *source_path(const Choice *choice)
     return choice && *choice->value ? choice_path(choice) : NULL;
 }
 
-static bool read_files(Draft *draft, const GPtrArray *typed, GPtrArray *choices, GError **error)
+static bool read_files(SpecBuilder *builder, const GPtrArray *typed, GPtrArray *choices,
+                       GError **error)
 {
     g_autofree char *ini_path = source_path(choices_find(typed, "--config"));
-    if (!inifile_load(ini_path, draft, choices, error))
+    if (!inifile_load(ini_path, builder, choices, error))
         return false;
     const Choice *yaml = choices_find(typed, "--config-file");
     g_autofree char *yaml_path = source_path(yaml ? yaml : choices_find(choices, "--config-file"));
-    return !yaml_path || yamlfile_load(yaml_path, choices, draft->spec.notices, error);
+    return !yaml_path || yamlfile_load(yaml_path, choices, builder->spec.notices, error);
 }
 
 /* As in horovodrun, 0 counts as not given. */
@@ -91,22 +92,22 @@ static bool default_start_timeout(JobSpec *spec, GError **error)
     return true;
 }
 
-static bool fill_draft(Draft *draft, char **argv, GError **error)
+static bool fill_builder(SpecBuilder *builder, char **argv, GError **error)
 {
     g_autoptr(GPtrArray) typed = choices_new();
-    if (!arguments_read(argv, &draft->spec, typed, error))
+    if (!arguments_read(argv, &builder->spec, typed, error))
         return false;
     /* A broken gpurun.ini must not stand between the user and --help. */
-    if (draft->spec.help || draft->spec.version)
+    if (builder->spec.help || builder->spec.version)
         return true;
     g_autoptr(GPtrArray) choices = choices_new();
-    if (!read_files(draft, typed, choices, error))
+    if (!read_files(builder, typed, choices, error))
         return false;
     for (unsigned i = 0; i < typed->len; i++)
         choices_add(choices, typed->pdata[i]);
-    return scope_check_choices(draft->spec.subcommand, choices, error) &&
-           draft_apply(draft, choices, error) && default_start_timeout(&draft->spec, error) &&
-           roster_build(draft, error);
+    return scope_check_choices(builder->spec.subcommand, choices, error) &&
+           builder_apply(builder, choices, error) && default_start_timeout(&builder->spec, error) &&
+           builder_make_hosts(builder, error);
 }
 
 static char *describe(const JobSpec *spec)
@@ -135,9 +136,9 @@ static void resolve_subcommand(JobSpec *spec)
 
 JobSpec *spec_load(char **argv, GError **error)
 {
-    Draft draft = draft_with_defaults();
-    bool ok = fill_draft(&draft, argv, error);
-    g_autoptr(JobSpec) spec = take_spec(&draft);
+    SpecBuilder builder = builder_with_defaults();
+    bool ok = fill_builder(&builder, argv, error);
+    g_autoptr(JobSpec) spec = take_spec(&builder);
     resolve_subcommand(spec);
     return ok ? g_steal_pointer(&spec) : NULL;
 }

@@ -115,7 +115,7 @@ Workload spec_workload(const JobSpec *spec);
 /* By --skip-check and --no-check. */
 bool spec_skip_check(const JobSpec *spec, const char *id);
 
-/* Overwrites the values of -x in the argv that the settings came from. */
+/* Overwrites the values of -x in the argv that the spec came from. */
 void spec_conceal_values(const JobSpec *spec, char **argv);
 
 /* NULL for the one after the last. */

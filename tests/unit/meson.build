@@ -35,7 +35,7 @@ units = [
   'placement',
   'probe_parsers',
   'program',
-  'roster',
+  'spec_hosts',
   'ssh_config',
   'ssh_faults',
   'ssh_knownhosts',

@@ -1,4 +1,4 @@
-/* Settings under construction, with the values that end up in the hosts. */
+/* A JobSpec under construction, with the values that end up in the hosts. */
 #pragma once
 
 #include "launcher/spec/choice.h"
@@ -11,7 +11,7 @@ typedef struct {
     GPtrArray *exclusions;    /* Choice */
     GPtrArray *gpus;          /* Choice */
     GPtrArray *host_sections; /* HostSection */
-} Draft;
+} SpecBuilder;
 
 /* Checks every choice and stores it. Later ones win, so they go weakest first. */
-bool draft_apply(Draft *draft, const GPtrArray *choices, GError **error);
+bool builder_apply(SpecBuilder *builder, const GPtrArray *choices, GError **error);

@@ -1,4 +1,4 @@
-#include "launcher/spec/roster.h"
+#include "launcher/spec/hosts.h"
 
 #include "base/text.h"
 #include "hostfile/hostlist.h"
@@ -18,7 +18,7 @@ static GPtrArray *read_given_hosts(const Choice *choice, GError **error)
     g_autofree char *path = choice_path(choice);
     g_autofree char *text = file_read(path, FILE_MAX_HOSTS_KIB, error);
     if (!text && choice->file)
-        choice_blame(choice, error);
+        choice_locate_error(choice, error);
     return text ? hostlist_parse(text, path, 1, error) : NULL;
 }
 
@@ -31,13 +31,13 @@ static bool is_only_this_machine(const GPtrArray *hosts)
            g_ascii_strncasecmp(name, own_name, length) == 0;
 }
 
-static bool find_hosts(Draft *draft, GError **error)
+static bool find_hosts(SpecBuilder *builder, GError **error)
 {
-    JobSpec *spec = &draft->spec;
+    JobSpec *spec = &builder->spec;
     g_autoptr(GPtrArray) hosts = NULL;
     const char *variable = NULL;
-    if (draft->hosts) {
-        hosts = read_given_hosts(draft->hosts, error);
+    if (builder->hosts) {
+        hosts = read_given_hosts(builder->hosts, error);
         if (!hosts)
             return false;
     } else if (!scheduler_find_hosts(&hosts, &variable, error)) {
@@ -126,7 +126,7 @@ static bool apply_gpus(const GPtrArray *choices, GHashTable *by_name, Host *job_
         g_auto(GStrv) lines = g_strsplit(choice->value, "\n", -1);
         for (char **line = lines; *line; line++) {
             if (**line && !choose_gpus(*line, !choice->file, by_name, job_wide, error))
-                return choice_blame(choice, error);
+                return choice_locate_error(choice, error);
         }
     }
     return true;
@@ -140,23 +140,23 @@ static unsigned count_gpus(const char *gpus)
     return count;
 }
 
-static bool describe_hosts(Draft *draft, GHashTable *by_name, GError **error)
+static bool describe_hosts(SpecBuilder *builder, GHashTable *by_name, GError **error)
 {
     g_autoptr(Host) job_wide = host_new(NULL);
     fill_host(job_wide,
-              &(Host){.user = draft->user, .key = draft->key, .container = draft->container});
-    apply_sections(draft->host_sections, by_name);
-    if (!apply_gpus(draft->gpus, by_name, job_wide, error))
+              &(Host){.user = builder->user, .key = builder->key, .container = builder->container});
+    apply_sections(builder->host_sections, by_name);
+    if (!apply_gpus(builder->gpus, by_name, job_wide, error))
         return false;
-    for (unsigned i = 0; i < draft->spec.hosts->len; i++) {
-        Host *host = draft->spec.hosts->pdata[i];
+    for (unsigned i = 0; i < builder->spec.hosts->len; i++) {
+        Host *host = builder->spec.hosts->pdata[i];
         fill_host(host, job_wide);
-        if (draft->image && !host->container) {
-            host->image = g_strdup(draft->image);
-            host->container = g_strconcat(JOB_CONTAINER_PREFIX, draft->spec.job_id, NULL);
+        if (builder->image && !host->container) {
+            host->image = g_strdup(builder->image);
+            host->container = g_strconcat(JOB_CONTAINER_PREFIX, builder->spec.job_id, NULL);
         }
         if (host->gpus && !host->slots)
-            host->slots = count_gpus(host->gpus) * draft->spec.ranks_per_gpu;
+            host->slots = count_gpus(host->gpus) * builder->spec.ranks_per_gpu;
     }
     return true;
 }
@@ -167,7 +167,7 @@ static bool mark_excluded(const Choice *choice, GHashTable *by_name, GHashTable 
 {
     g_autoptr(GPtrArray) names = hostset_expand(choice->value, error);
     if (!names)
-        return choice_blame(choice, error);
+        return choice_locate_error(choice, error);
     g_autoptr(GPtrArray) strangers = g_ptr_array_new();
     for (unsigned i = 0; i < names->len; i++) {
         Host *host = g_hash_table_lookup(by_name, names->pdata[i]);
@@ -183,17 +183,17 @@ static bool mark_excluded(const Choice *choice, GHashTable *by_name, GHashTable 
     return true;
 }
 
-static bool exclude_hosts(Draft *draft, GHashTable *by_name, GError **error)
+static bool exclude_hosts(SpecBuilder *builder, GHashTable *by_name, GError **error)
 {
-    JobSpec *spec = &draft->spec;
+    JobSpec *spec = &builder->spec;
     g_autoptr(GHashTable) excluded = g_hash_table_new(NULL, NULL);
-    for (unsigned i = 0; i < draft->exclusions->len; i++) {
-        const Choice *choice = draft->exclusions->pdata[i];
+    for (unsigned i = 0; i < builder->exclusions->len; i++) {
+        const Choice *choice = builder->exclusions->pdata[i];
         if (!mark_excluded(choice, by_name, excluded, spec->notices, error))
             return false;
         if (g_hash_table_size(excluded) == spec->hosts->len) {
             input_error(error, "no host is left");
-            return choice_blame(choice, error);
+            return choice_locate_error(choice, error);
         }
     }
     g_autoptr(GPtrArray) all = spec->hosts;
@@ -205,9 +205,9 @@ static bool exclude_hosts(Draft *draft, GHashTable *by_name, GError **error)
     return true;
 }
 
-static bool check_slots(const Draft *draft, GError **error)
+static bool check_slots(const SpecBuilder *builder, GError **error)
 {
-    const JobSpec *spec = &draft->spec;
+    const JobSpec *spec = &builder->spec;
     guint64 total = 0;
     bool all_known = true;
     for (unsigned i = 0; i < spec->hosts->len; i++) {
@@ -223,7 +223,7 @@ static bool check_slots(const Draft *draft, GError **error)
                            HOST_MAX_TOTAL_SLOTS);
     if (!all_known || spec->rank_count <= total)
         return true;
-    const Choice *source = draft->hosts;
+    const Choice *source = builder->hosts;
     bool in_file = source && source->option->kind == OPTION_HOSTFILE;
     const char *file = in_file ? source->value : source ? source->file : NULL;
     return input_error(error, "-np %u is more ranks than the %u slot%s%s%s; lower -np or add slots",
@@ -231,15 +231,15 @@ static bool check_slots(const Draft *draft, GError **error)
                        file ? " in " : " of the hosts", file ? file : "");
 }
 
-bool roster_build(Draft *draft, GError **error)
+bool builder_make_hosts(SpecBuilder *builder, GError **error)
 {
-    if (!find_hosts(draft, error))
+    if (!find_hosts(builder, error))
         return false;
     g_autoptr(GHashTable) by_name = host_table_new(NULL);
-    for (unsigned i = 0; i < draft->spec.hosts->len; i++) {
-        Host *host = draft->spec.hosts->pdata[i];
+    for (unsigned i = 0; i < builder->spec.hosts->len; i++) {
+        Host *host = builder->spec.hosts->pdata[i];
         g_hash_table_insert(by_name, host->name, host);
     }
-    return describe_hosts(draft, by_name, error) && exclude_hosts(draft, by_name, error) &&
-           check_slots(draft, error);
+    return describe_hosts(builder, by_name, error) && exclude_hosts(builder, by_name, error) &&
+           check_slots(builder, error);
 }
