@@ -9,7 +9,9 @@
 
 Host *host_new(const char *name)
 {
+    static HostId last_id;
     Host *host = g_new0(Host, 1);
+    host->id = ++last_id;
     host->name = g_strdup(name);
     return host;
 }

@@ -4,7 +4,11 @@
 #include <glib.h>
 #include <stdbool.h>
 
+/* Tells a host from every other that this process has known. Never 0. */
+typedef unsigned HostId;
+
 typedef struct {
+    HostId id;
     char *name;      /* as typed, without user@ or brackets */
     unsigned slots;  /* 0: not given, so one for each GPU */
     char *user;      /* NULL: not given; the same goes for the strings below */

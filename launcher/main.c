@@ -2,7 +2,7 @@
 #include "base/signals.h"
 #include "launcher/commands/commands.h"
 #include "launcher/commands/interruption.h"
-#include "launcher/fleet/reach.h"
+#include "launcher/transport/local/local.h"
 #include "launcher/view/console.h"
 
 #include <errno.h>
@@ -81,7 +81,7 @@ int main(int argc, char **argv)
 {
     (void)argc;
     fill_closed_standard_streams();
-    reach_raise_open_file_limit();
+    local_raise_open_file_limit();
     Invocation invocation = {argv};
     if (!tasks_run(run, &invocation))
         _exit(invocation.status);

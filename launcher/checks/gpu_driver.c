@@ -5,7 +5,7 @@
 #include "launcher/checks/devices.h"
 #include "launcher/checks/judges.h"
 #include "launcher/probe/python.h"
-#include "launcher/transport/container/requirement.h"
+#include "launcher/transport/requirement.h"
 #include "mpi-glue/cuda.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The image that the ranks' containers come from. */
 #include "launcher/checks/devices.h"
 #include "launcher/checks/judges.h"
-#include "launcher/transport/container/requirement.h"
+#include "launcher/transport/requirement.h"
 
 static char *identity_of(const Member *member, const void *context)
 {

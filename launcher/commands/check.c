@@ -4,7 +4,6 @@
 #include "launcher/checks/checks.h"
 #include "launcher/commands/commands.h"
 #include "launcher/commands/visit.h"
-#include "launcher/transport/container/sshd.h"
 #include "launcher/view/console.h"
 #include "launcher/view/table.h"
 
@@ -17,17 +16,6 @@ static const char *state_of(const Member *member, const GPtrArray *findings)
             worst = MIN(worst, finding->severity);
     }
     return worst == SEVERITY_NOTE ? "ok" : severity_name(worst);
-}
-
-static char *way_in(const Connection *connection)
-{
-    const Host *host = connection->host;
-    const char *name = host->image ? host->image : host->container;
-    if (connection->sshd)
-        return g_strdup_printf("%s, by sshd on %u", name, sshd_port(connection->sshd));
-    if (connection->container_helper)
-        return g_strdup_printf("%s, by exec", name);
-    return g_strdup(connection->login ? "the host" : "this machine");
 }
 
 static unsigned count_gpus(const Member *member)
@@ -50,9 +38,9 @@ static char *describe_member(const Member *member, const GPtrArray *findings, bo
     g_autofree char *gpus = shows_gpus ? describe_gpus(member) : g_strdup("");
     if (!member->facts)
         return g_strdup_printf("%s\t-\t%s-\t-", state_of(member, findings), gpus);
-    g_autofree char *way = way_in(&member->connection);
     return g_strdup_printf("%s\t%u\t%s%s\t%s", state_of(member, findings), member->facts->slots,
-                           gpus, member->interfaces ? member->interfaces : "-", way);
+                           gpus, member->interfaces ? member->interfaces : "-",
+                           member->connection.route);
 }
 
 static char *describe_hosts(const Visit *visit)

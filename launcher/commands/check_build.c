@@ -26,7 +26,7 @@ static void ask(void *data)
 
                                                      .findings = member->findings,
                                                      .facts = member->facts});
-    member->stage = NULL;
+    *member->connection.stage = NULL;
 }
 
 static GPtrArray *ask_all(const Cluster *cluster)

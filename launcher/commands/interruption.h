@@ -2,7 +2,7 @@
  * they find it gone. */
 #pragma once
 
-#include "launcher/fleet/cluster.h"
+#include "launcher/fleet/fleet.h"
 
-/* The cluster, which may be NULL, says what gpurun was waiting for. */
-void interruption_watch(Cluster *cluster);
+/* The fleet, which may be NULL, says what gpurun was waiting for. */
+void interruption_watch(Fleet *fleet);

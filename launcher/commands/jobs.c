@@ -1,13 +1,25 @@
 /* gpurun ps and gpurun stop */
+#include "base/argv.h"
 #include "hostfile/groups.h"
 #include "hostfile/hostset.h"
 #include "launcher/commands/commands.h"
+#include "launcher/commands/interruption.h"
 #include "launcher/commands/visit.h"
-#include "launcher/fleet/census.h"
+#include "launcher/fleet/job_record.h"
+#include "launcher/transport/container/kept.h"
+#include "launcher/transport/ssh/transport.h"
 #include "launcher/view/console.h"
 #include "launcher/view/table.h"
 
 #include <string.h>
+
+/* In the record of a job of which only a container is left. */
+#define RECORD_UNKNOWN "-"
+
+typedef struct {
+    Fleet *fleet;
+    GHashTable *records; /* Host to an array of them */
+} Listing;
 
 /* NULL for ps. The name of a job's container will do for its id. */
 static const char *id_to_end(const JobSpec *spec)
@@ -18,24 +30,47 @@ static const char *id_to_end(const JobSpec *spec)
                : word;
 }
 
-static void take_census(void *data)
+static gboolean is_of_job(const void *record, const void *id)
 {
-    Member *member = data;
-    const JobSpec *spec = member->cluster->spec;
-    member->stage = "logging in";
-    if (connection_open(&member->connection, member->findings))
-        member->jobs = census_take(&member->connection, id_to_end(spec), member->findings);
-    member->stage = NULL;
+    return g_str_has_prefix(record, id) && ((const char *)record)[strlen(id)] == '\t';
+}
+
+static void list_host(const Host *host, GPtrArray *findings, void *data)
+{
+    const Listing *listing = data;
+    const Connection *connection = fleet_admit(listing->fleet, host, HOST_ALONE, findings);
+    if (!connection)
+        return;
+    const char *id = id_to_end(connection->spec);
+    GPtrArray *records = job_records_read(connection, id, findings);
+    g_autoptr(GPtrArray) containers = containers_list(connection, id, findings);
+    for (unsigned i = 0; i < containers->len; i++) {
+        const char *own = containers->pdata[i];
+        if (!g_ptr_array_find_with_equal_func(records, own, is_of_job, NULL))
+            argv_add_printf(records, "%s\t" RECORD_UNKNOWN "\t-\t(only its container is left)",
+                            own);
+    }
+    g_hash_table_insert(listing->records, (Host *)host, records);
 }
 
 /* By record. A job whose helper is gone from one host and not from another has two. */
-static HostGroups *group_jobs(const Cluster *cluster)
+static HostGroups *list_jobs(const JobSpec *spec, GPtrArray *findings)
 {
+    g_autoptr(GHashTable) by_host =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    Fleet *fleet = fleet_new(spec, ssh_transport_new);
+    interruption_watch(fleet);
+    fleet_for_each(fleet, spec->hosts, list_host, &(Listing){fleet, by_host}, findings);
+    fleet_release_all(fleet, deadline_after(FLEET_RELEASE_SECONDS), findings);
+    interruption_watch(NULL);
+    fleet_free(fleet);
+
     HostGroups *groups = host_groups_new();
-    for (unsigned i = 0; i < cluster->members->len; i++) {
-        const Member *member = cluster_member(cluster, i);
-        for (char **record = member->jobs; record && *record; record++)
-            host_groups_add(groups, *record, member->name);
+    for (unsigned i = 0; i < spec->hosts->len; i++) {
+        const Host *host = spec->hosts->pdata[i];
+        const GPtrArray *records = g_hash_table_lookup(by_host, host);
+        for (unsigned j = 0; records && j < records->len; j++)
+            host_groups_add(groups, records->pdata[j], host->name);
     }
     return groups;
 }
@@ -88,9 +123,7 @@ int command_jobs(const JobSpec *spec)
     if (visit_begin(&visit, spec, &error)) {
         if (!spec->hosts_given)
             console_say("looking only at this machine; -H or --hostfile gives the hosts");
-        visit_each(&visit, take_census);
-        visit_leave(&visit, false);
-        g_autoptr(HostGroups) groups = group_jobs(visit.cluster);
+        g_autoptr(HostGroups) groups = list_jobs(spec, visit.findings);
         report(&visit, groups);
         if (spec->subcommand == SUBCOMMAND_STOP && groups->len == 0 &&
             !findings_have_error(visit.findings))

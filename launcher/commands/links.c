@@ -46,6 +46,7 @@ static int measure(Visit *visit, GError **error)
 {
     visit_survey(visit, spec_workload(visit->spec));
     network_choose(visit->cluster, visit->findings);
+    fleet_enable_reconnection(visit->cluster->fleet);
     g_autoptr(LinkTable) table =
         visit->spec->dry_run ? link_table_new() : links_measure(visit->cluster, visit->findings);
     visit_leave(visit, false);

@@ -7,6 +7,7 @@
 #include "launcher/commands/triage.h"
 #include "launcher/fleet/shipment.h"
 #include "launcher/probe/network.h"
+#include "launcher/transport/container/container.h"
 #include "launcher/view/console.h"
 
 #define LEAVING_SECONDS 10
@@ -38,14 +39,8 @@ static void forget_cluster(Visit *visit)
 static void make_cluster(Visit *visit, GPtrArray *hosts)
 {
     forget_cluster(visit);
-    visit->cluster = cluster_new(visit->spec, hosts);
-    interruption_watch(visit->cluster);
-}
-
-void visit_each(Visit *visit, TaskFunction *work)
-{
-    make_cluster(visit, visit->spec->hosts);
-    cluster_for_each(visit->cluster, work, visit->findings);
+    visit->cluster = cluster_new(visit->spec, hosts, container_transport_new);
+    interruption_watch(visit->cluster->fleet);
 }
 
 static void survey(Visit *visit, Workload workload, GPtrArray *hosts, Looks looks)

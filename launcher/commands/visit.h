@@ -18,8 +18,6 @@ typedef struct {
 /* Does what can fail before any host is touched. */
 bool visit_begin(Visit *visit, const JobSpec *spec, GError **error);
 
-/* Runs a task for each Member, which has not been reached yet. */
-void visit_each(Visit *visit, TaskFunction *work);
 /* Reaches the hosts and gathers their facts. */
 void visit_survey(Visit *visit, Workload workload);
 /* The same, and then checks them and makes the plan. False for a mistake of the user's. */

@@ -1,26 +1,11 @@
 #include "launcher/fleet/cluster.h"
 
-#include "hostfile/hostset.h"
-#include "launcher/fleet/census.h"
-#include "launcher/fleet/heartbeat.h"
-#include "launcher/transport/container/container.h"
-#include "launcher/transport/container/sshd.h"
-#include "launcher/view/console.h"
-
-enum {
-    PROGRESS_MILLISECONDS = 500,
-    CALLS_A_LOGGED_LINE = 120,
-    HANGING_SECONDS = 2,
-};
-
 static void free_member(void *data)
 {
     Member *member = data;
-    g_ptr_array_unref(member->rank_helpers);
     g_ptr_array_unref(member->findings);
     facts_free(member->facts);
     health_free(member->health);
-    g_strfreev(member->jobs);
     g_free(member->address);
     g_free(member->interfaces);
     g_free(member);
@@ -36,7 +21,7 @@ static unsigned count_needed_hosts(const JobSpec *spec, const GPtrArray *hosts)
     return count;
 }
 
-Cluster *cluster_new(const JobSpec *spec, GPtrArray *hosts)
+Cluster *cluster_new(const JobSpec *spec, GPtrArray *hosts, TransportFactory *make_transport)
 {
     Cluster *cluster = g_new(Cluster, 1);
     *cluster = (Cluster){spec,
@@ -47,12 +32,10 @@ Cluster *cluster_new(const JobSpec *spec, GPtrArray *hosts)
     for (unsigned i = 0, count = count_needed_hosts(spec, hosts); i < count; i++) {
         const Host *host = hosts->pdata[i];
         Member *member = g_new(Member, 1);
-        *member = (Member){cluster,           i,
-                           host->name,        {spec, host, &member->stage},
-                           g_ptr_array_new(), .findings = findings_new()};
+        *member = (Member){cluster, i, host->name, {spec, host}, .findings = findings_new()};
         g_ptr_array_add(cluster->members, member);
     }
-    heartbeat_start(cluster);
+    cluster->fleet = fleet_new(spec, make_transport);
     return cluster;
 }
 
@@ -78,30 +61,14 @@ const char *member_place(const Member *member)
 
 static bool reach(Member *member)
 {
-    Connection *connection = &member->connection;
-    gint64 start = g_get_monotonic_time();
-    member->stage = "logging in";
-    if (!connection_open(connection, member->findings))
-        return false;
-    console_trace("%s: reached in %.3f s, %s%s", member->name, seconds_since(start),
-                  connection->login ? "with " : "as this machine",
-                  connection->login ? login_method(connection->login) : "");
-    census_enrol(connection);
-    if (!connection->host->container)
-        return true;
-    start = g_get_monotonic_time();
-    member->stage = "entering the container";
-    bool is_worker = member->index > 0 && connection->spec->starts_ranks;
-    if (!container_enter(connection, is_worker, member->cluster->hosts->len == 1, member->findings))
-        return false;
-    if (connection->sshd)
-        console_trace("%s: entered %s in %.3f s, through sshd on port %u", member->name,
-                      connection->host->container, seconds_since(start),
-                      sshd_port(connection->sshd));
-    else if (connection->container_helper)
-        console_trace("%s: entered %s in %.3f s, through exec", member->name,
-                      connection->host->container, seconds_since(start));
-    return true;
+    HostRole role = member->index > 0                  ? HOST_WORKER
+                    : member->cluster->hosts->len == 1 ? HOST_ALONE
+                                                       : HOST_FIRST;
+    const Connection *connection =
+        fleet_admit(member->cluster->fleet, member->connection.host, role, member->findings);
+    if (connection)
+        member->connection = *connection;
+    return connection;
 }
 
 static void survey_member(void *data)
@@ -119,7 +86,6 @@ static void survey_member(void *data)
         }
     }
     member->facts = survey.facts;
-    member->stage = NULL;
 }
 
 static void examine_member(void *data)
@@ -131,58 +97,27 @@ static void examine_member(void *data)
     member->exam->interfaces = member->interfaces;
     member->health = exam_finish(member->exam);
     exam_free(g_steal_pointer(&member->exam));
-    member->stage = NULL;
 }
 
-char *cluster_pending(const Cluster *cluster)
-{
-    GString *text = g_string_new(NULL);
-    g_autoptr(GHashTable) told = g_hash_table_new(g_str_hash, g_str_equal);
-    for (unsigned i = 0; i < cluster->members->len; i++) {
-        const char *stage = cluster_member(cluster, i)->stage;
-        if (!stage || !g_hash_table_add(told, (char *)stage))
-            continue;
-        g_autoptr(GPtrArray) names = g_ptr_array_new();
-        for (unsigned j = i; j < cluster->members->len; j++) {
-            if (g_strcmp0(cluster_member(cluster, j)->stage, stage) == 0)
-                g_ptr_array_add(names, (char *)cluster_member(cluster, j)->name);
-        }
-        g_autofree char *hosts = hostset_fold(names);
-        g_string_append_printf(text, "%s%s (%s)", text->len ? ", " : "", hosts, stage);
-    }
-    return g_string_free(text, text->len == 0);
-}
+typedef struct {
+    Cluster *cluster;
+    TaskFunction *work;
+} MemberWork;
 
-static gboolean show_progress(void *cluster)
+static void work_on_member(const Host *host, GPtrArray *findings, void *data)
 {
-    g_autofree char *pending = cluster_pending(cluster);
-    g_autofree char *line = pending ? g_strconcat("gpurun: waiting for ", pending, NULL) : NULL;
-    console_progress(line);
-    /* A log gets a line now and then, since a pull can take minutes. */
-    static unsigned calls;
-    if (pending && !sink_is_terminal(sink_stderr()) && ++calls % CALLS_A_LOGGED_LINE == 0)
-        console_say("waiting for %s", pending);
-    return G_SOURCE_CONTINUE;
-}
-
-static void collect_findings(const Cluster *cluster, GPtrArray *findings)
-{
-    for (unsigned i = 0; i < cluster->members->len; i++) {
-        Member *member = cluster_member(cluster, i);
-        for (unsigned j = 0; j < member->findings->len; j++)
-            member->hangs |=
-                g_str_equal(((const Finding *)member->findings->pdata[j])->check, "host.stuck");
-        findings_move(findings, member->findings);
-    }
+    const MemberWork *self = data;
+    unsigned index = 0;
+    g_ptr_array_find(self->cluster->hosts, host, &index);
+    Member *member = cluster_member(self->cluster, index);
+    self->work(member);
+    findings_move(findings, member->findings);
 }
 
 void cluster_for_each(Cluster *cluster, TaskFunction *work, GPtrArray *findings)
 {
-    guint progress = g_timeout_add(PROGRESS_MILLISECONDS, show_progress, cluster);
-    tasks_for_each(cluster->members, work);
-    g_source_remove(progress);
-    console_progress(NULL);
-    collect_findings(cluster, findings);
+    fleet_for_each(cluster->fleet, &(GPtrArray){cluster->hosts->pdata, cluster->members->len},
+                   work_on_member, &(MemberWork){cluster, work}, findings);
 }
 
 void cluster_survey(Cluster *cluster, Workload workload, Looks looks, GPtrArray *findings)
@@ -197,30 +132,13 @@ void cluster_examine(Cluster *cluster, GPtrArray *findings)
     cluster_for_each(cluster, examine_member, findings);
 }
 
-static void close_member(void *data)
-{
-    Member *member = data;
-    member->stage = "cleaning up";
-    /* A process that hangs in the kernel cannot be ended, and has cost its deadline already. */
-    exam_free(g_steal_pointer(&member->exam));
-    Deadline deadline = MIN(member->cluster->closing,
-                            member->hangs ? deadline_after(HANGING_SECONDS) : DEADLINE_NEVER);
-    if (!connection_close(&member->connection, deadline) && !member->hangs) {
-        Finding *finding =
-            findings_add(member->findings, SEVERITY_WARNING, "host.cleanup", member->name,
-                         "did not confirm that the job's processes have ended");
-        finding_explain(finding, "If gpurun's helper there is cut off, it ends them within %g s.",
-                        member->cluster->spec->host_timeout);
-    }
-    member->stage = NULL;
-}
-
 void cluster_close(Cluster *cluster, double seconds, GPtrArray *findings)
 {
-    heartbeat_stop(cluster);
-    cluster->closing = deadline_after(seconds);
-    tasks_for_each(cluster->members, close_member);
-    collect_findings(cluster, findings);
+    for (unsigned i = 0; i < cluster->members->len; i++) {
+        exam_free(g_steal_pointer(&cluster_member(cluster, i)->exam));
+        findings_move(findings, cluster_member(cluster, i)->findings);
+    }
+    fleet_release_all(cluster->fleet, deadline_after(seconds), findings);
 }
 
 void cluster_free(Cluster *cluster)
@@ -228,6 +146,7 @@ void cluster_free(Cluster *cluster)
     g_ptr_array_unref(cluster->members);
     g_strfreev(cluster->forwarding.launcher);
     g_ptr_array_unref(cluster->hosts);
+    fleet_free(cluster->fleet);
     g_free(cluster->subnets);
     g_array_unref(cluster->packet_trials);
     g_free(cluster);

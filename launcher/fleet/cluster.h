@@ -1,6 +1,7 @@
 /* The hosts of one attempt at a job, from the first login to the last goodbye. */
 #pragma once
 
+#include "launcher/fleet/fleet.h"
 #include "launcher/probe/exam.h"
 
 typedef struct Cluster Cluster;
@@ -10,11 +11,6 @@ typedef struct {
     unsigned index;
     const char *name;
     Connection connection;
-    GPtrArray *rank_helpers; /* inside the job's node; watched for silence, and not owned */
-    bool fell_silent, hangs;
-    char **jobs; /* for gpurun ps; see census.h */
-
-    const char *stage; /* what gpurun is waiting for, as in "logging in"; else NULL */
     GPtrArray *findings;
     Facts *facts;   /* NULL if it could not be reached or looked at */
     Exam *exam;     /* while it is under way */
@@ -41,11 +37,10 @@ struct Cluster {
     GPtrArray *hosts;      /* the spec's, less those that were left out as bad */
     Workload workload;
     Looks looks;
-    guint heartbeat;
-    Deadline closing;
+    Fleet *fleet;
 };
 
-Cluster *cluster_new(const JobSpec *spec, GPtrArray *hosts);
+Cluster *cluster_new(const JobSpec *spec, GPtrArray *hosts, TransportFactory *make_transport);
 
 /* Runs a task for each member, shows which are waited for, and collects their findings. */
 void cluster_for_each(Cluster *cluster, TaskFunction *work, GPtrArray *findings);
@@ -66,6 +61,3 @@ unsigned cluster_slots_of(const Cluster *cluster, const Host *host);
 
 /* " in the container" or "", for the end of a finding. */
 const char *member_place(const Member *member);
-
-/* "gpu[3,7] (logging in)"; NULL if nothing is being waited for. */
-char *cluster_pending(const Cluster *cluster);

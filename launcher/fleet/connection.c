@@ -1,12 +1,7 @@
 #include "launcher/fleet/connection.h"
 
-#include "base/argv.h"
-#include "launcher/fleet/bootstrap.h"
-#include "launcher/fleet/reach.h"
-#include "launcher/fleet/reconnect.h"
 #include "launcher/fleet/remote.h"
 #include "launcher/fleet/shipment.h"
-#include "launcher/transport/container/sshd.h"
 #include "mpi-glue/cuda.h"
 
 unsigned connection_ssh_port(const Connection *connection)
@@ -18,27 +13,17 @@ unsigned connection_ssh_port(const Connection *connection)
                                                               : spec->ssh_port;
 }
 
-bool connection_open(Connection *connection, GPtrArray *findings)
+Helper *connection_start(Connection *connection, Stream *stream, double timeout)
 {
-    Stream *stream = reach_host(connection, WORDS(connection->host->image ? "outside" : "host"),
-                                &connection->login, findings);
-    if (!stream)
-        return false;
     Helper *helper = helper_new(stream);
-    if (!helper_wait_ready(helper, deadline_after(bootstrap_timeout(connection->spec)))) {
-        reach_blame(connection->host, "the helper did not answer", connection->login, findings);
-        helper_free(helper);
-        return false;
-    }
-    helper_tell(helper, WIRE_PING, connection->patience_ms);
-    connection->host_helper = connection->job_helper = helper;
-    connection->venue = connection->login ? VENUE_HOST : VENUE_THIS_MACHINE;
-    return true;
+    if (helper_wait_ready(helper, deadline_after(timeout)))
+        connection->host_helper = connection->home_helper = connection->job_helper = helper;
+    return helper;
 }
 
 const Helper *connection_home(const Connection *connection)
 {
-    return connection->container_helper ? connection->container_helper : connection->host_helper;
+    return connection->home_helper;
 }
 
 bool connection_has_installed_helper(const Connection *connection)
@@ -72,66 +57,27 @@ Stream *connection_ask(const Connection *connection, char **argv)
     return answer;
 }
 
-bool connection_wait(const Connection *connection, Stream *look, const char *stage,
+Finding *connection_report_stuck(const Connection *connection, const Stream *command,
+                                 const char *predicate, GPtrArray *findings)
+{
+    *connection->is_stuck = true;
+    g_autofree char *trouble = stream_trouble(command);
+    Finding *finding = findings_add(findings, SEVERITY_ERROR, "host.stuck", connection->host->name,
+                                    "%s", predicate);
+    finding_explain(finding, "%s", trouble);
+    return finding;
+}
+
+bool connection_wait(const Connection *connection, Stream *command, const char *stage,
                      Deadline deadline, GPtrArray *findings)
 {
     *connection->stage = stage;
-    if (stream_wait_end(look, deadline))
+    if (stream_wait_end(command, deadline))
         return true;
-    g_autofree char *trouble = stream_trouble(look);
-    Finding *finding = findings_add(findings, SEVERITY_ERROR, "host.stuck", connection->host->name,
-                                    "gave no answer while gpurun was %s", stage);
-    finding_explain(finding, "%s", trouble);
-    if (!look->ended)
+    g_autofree char *predicate = g_strconcat("gave no answer while gpurun was ", stage, NULL);
+    Finding *finding = connection_report_stuck(connection, command, predicate, findings);
+    if (!command->ended)
         finding_advise(finding, "look on " FINDING_HOST " for a dead mount or a hung driver: "
                                 "`ps -eo stat,wchan,cmd | grep ^D` and `dmesg` show them");
     return false;
-}
-
-static void on_host_helper_change(void *owner)
-{
-    reconnect_if_due(owner);
-}
-
-void connection_keep_up(Connection *connection)
-{
-    Helper *helper = connection->host_helper;
-    helper->may_detach = connection->login != NULL;
-    helper->on_change = on_host_helper_change;
-    helper->owner = connection;
-}
-
-/* A node sweeps up before its connection ends. */
-static bool quit(Helper *helper, Deadline deadline)
-{
-    if (!helper)
-        return true;
-    if (helper->state != HELPER_READY)
-        return helper->state == HELPER_LOST;
-    helper_tell(helper, WIRE_QUIT, 0);
-    while (helper->state == HELPER_READY && task_wait(&helper->change, deadline))
-        continue;
-    return helper->state == HELPER_LOST;
-}
-
-bool connection_close(Connection *connection, Deadline deadline)
-{
-    reconnect_abandon(connection);
-    bool answered = true;
-    if (connection->host_helper) {
-        connection->host_helper->may_detach = false;
-        /* The container's node goes first: the host's could only kill the engine's client. */
-        answered = connection->host_helper->state != HELPER_DETACHED &&
-                   quit(connection->container_helper, deadline);
-        answered = quit(connection->host_helper, deadline) && answered;
-    }
-    stream_close(g_steal_pointer(&connection->container_process));
-    stream_close(g_steal_pointer(&connection->enrolment));
-    image_free(g_steal_pointer(&connection->image));
-    sshd_free(g_steal_pointer(&connection->sshd));
-    helper_free(g_steal_pointer(&connection->container_helper));
-    helper_free(g_steal_pointer(&connection->host_helper));
-    connection->job_helper = NULL;
-    reach_hang_up(g_steal_pointer(&connection->login));
-    return answered;
 }

@@ -1,79 +1,207 @@
-#include "launcher/fleet/heartbeat.h"
-
+/* Pings the helpers, and carries out what liveness.h decides. */
 #include "base/signals.h"
-#include "launcher/fleet/reconnect.h"
+#include "launcher/fleet/remote.h"
+#include "launcher/fleet/state.h"
+#include "launcher/view/console.h"
 
-/* Silence is counted in pings, not in seconds, so that time when gpurun was stopped is left out. */
-enum {
-    PINGS_A_TIMEOUT = 10,
-    SENDING_MICROSECONDS = 100 * 1000,
-};
-
-static unsigned interval_ms(const Cluster *cluster)
+static unsigned long milliseconds(double seconds)
 {
-    return (unsigned)CLAMP(cluster->spec->host_timeout * 1000 / PINGS_A_TIMEOUT, 10, G_MAXINT);
+    return (unsigned long)(seconds * 1000);
 }
 
-static void ping(Member *member, Helper *helper, unsigned long patience_ms)
+static void notify(FleetHost *host, HostState state)
 {
-    if (!helper || helper->state == HELPER_STARTING || helper->state == HELPER_LOST)
-        return;
-    if (helper->unanswered_pings++ < PINGS_A_TIMEOUT) {
-        helper_tell(helper, WIRE_PING, patience_ms);
-        return;
-    }
-    member->fell_silent = true;
+    Fleet *fleet = host->fleet;
+    host->state = state;
+    g_cond_broadcast(&fleet->change);
+    if (fleet->on_change)
+        fleet->on_change(fleet->owner, host->host->id, state);
+}
+
+void heartbeat_ping(FleetHost *host)
+{
+    Helper *helper = host->connection.host_helper;
+    /* A child of ours needs no timeout, since it sees its connection close. */
+    helper_ping(helper, host->connection.can_reopen
+                            ? milliseconds(liveness_helper_timeout(&host->liveness))
+                            : 0);
+    host->sent_at_ping = helper->wire.last_sent;
+    host->received_at_ping = helper->wire.last_received;
+}
+
+static void on_answer(void *owner)
+{
+    FleetHost *host = owner;
+    bool is_news = host->state == HOST_INTERRUPTED || host->owes_answer;
+    if (host->was_reattached)
+        console_say("the %s connection to %s broke and was made again; the job goes on",
+                    host->transport->kind->name, host->host->name);
+    else if (host->was_announced)
+        console_say("%s answers again after %.0f s; the job goes on", host->host->name,
+                    host->liveness.silence);
+    liveness_heard(&host->liveness);
+    g_clear_pointer(&host->login_error, finding_free);
+    host->owes_answer = host->was_announced = host->was_reattached = false;
+    host->away_seconds = 0;
+    if (is_news && host->state != HOST_LOST)
+        notify(host, HOST_UP);
+}
+
+static void time_out(FleetHost *host, Helper *helper)
+{
+    host->timed_out = true;
     helper_lose(helper);
 }
 
-static gboolean beat(void *data)
+/* These notice a container that is paused, or a rank's helper that is stopped. */
+static void ping_inner(Helper *helper, void *owner)
 {
-    const Cluster *cluster = data;
-    for (unsigned i = 0; i < cluster->members->len; i++) {
-        Member *member = cluster_member(cluster, i);
-        Connection *connection = &member->connection;
-        if (!connection->host_helper)
-            continue;
-        /* The inner nodes need no patience of their own: they end with the host's. */
-        ping(member, connection->host_helper, connection->patience_ms);
-        ping(member, connection->container_helper, 0);
-        if (connection->sshd)
-            ping(member, connection->job_helper, 0);
-        for (unsigned j = 0; j < member->rank_helpers->len; j++)
-            ping(member, member->rank_helpers->pdata[j], 0);
-        reconnect_if_due(connection);
+    FleetHost *host = owner;
+    double timeout = host->liveness.timeout;
+    if (helper->state != HELPER_READY)
+        return;
+    if (helper->unanswered_pings * liveness_ping_seconds(timeout) >= timeout)
+        time_out(host, helper);
+    else
+        helper_ping(helper, 0);
+}
+
+static void ping_all_inner(FleetHost *host)
+{
+    const Connection *connection = &host->connection;
+    if (connection->home_helper != connection->host_helper)
+        ping_inner(connection->home_helper, host);
+    if (connection->job_helper != connection->home_helper)
+        ping_inner(connection->job_helper, host);
+    helper_for_each_inner(connection->job_helper, ping_inner, host);
+}
+
+static void advance(FleetHost *host, double seconds, bool wants_ping)
+{
+    Helper *helper = host->connection.host_helper;
+    LivenessActions actions = liveness_advance(
+        &host->liveness, seconds,
+        (LivenessInput){helper->state == HELPER_DETACHED, helper->unanswered_pings});
+    if (actions.ping && !helper->unanswered_pings)
+        ping_all_inner(host);
+    if (actions.ping || wants_ping)
+        heartbeat_ping(host);
+    if (actions.is_interrupted && host->state == HOST_UP)
+        notify(host, HOST_INTERRUPTED);
+    if (actions.give_up)
+        time_out(host, helper);
+    else if (actions.log_in && host->may_reconnect)
+        reconnect_start(host);
+}
+
+static void on_helper_change(void *owner)
+{
+    FleetHost *host = owner;
+    const Connection *connection = &host->connection;
+    if (host->state != HOST_LOST && (connection->host_helper->state == HELPER_LOST ||
+                                     connection->home_helper->state == HELPER_LOST ||
+                                     connection->job_helper->state == HELPER_LOST))
+        notify(host, HOST_LOST);
+    else if (connection->host_helper->state == HELPER_DETACHED)
+        advance(host, 0, false);
+}
+
+void heartbeat_watch(FleetHost *host)
+{
+    const Connection *connection = &host->connection;
+    Helper *helpers[] = {connection->host_helper, connection->home_helper, connection->job_helper};
+    for (size_t i = 0; i < G_N_ELEMENTS(helpers); i++) {
+        helpers[i]->on_change = on_helper_change;
+        helpers[i]->owner = host;
     }
+    connection->host_helper->on_answer = on_answer;
+    on_helper_change(host);
+}
+
+/* Output that has just stopped may be the first sign of an outage, and so is worth a ping. */
+static bool traffic_has_paused(FleetHost *host)
+{
+    const Wire *wire = &host->connection.host_helper->wire;
+    bool is_quiet = wire->last_received == host->received_at_tick;
+    host->received_at_tick = wire->last_received;
+    return is_quiet && (wire->last_sent != host->sent_at_ping ||
+                        wire->last_received - host->received_at_ping > 1);
+}
+
+static gboolean tick(void *data)
+{
+    Fleet *fleet = data;
+    double seconds = liveness_tick_seconds(fleet->spec->host_timeout);
+    gint64 now = g_get_real_time();
+    double gap = (double)(now - fleet->last_tick) / G_USEC_PER_SEC;
+    fleet->last_tick = now;
+    g_autoptr(GPtrArray) hosts = fleet_hosts(fleet);
+    for (unsigned i = 0; i < hosts->len; i++) {
+        FleetHost *host = hosts->pdata[i];
+        if (host->connection.host_helper->state == HELPER_LOST)
+            continue;
+        if (gap >= fleet->spec->host_timeout) {
+            host->away_seconds = gap;
+            heartbeat_ping(host);
+        }
+        advance(host, seconds, traffic_has_paused(host));
+    }
+    loss_announce(fleet, hosts);
     return G_SOURCE_CONTINUE;
 }
 
-static void send_patience(Cluster *cluster, bool be_patient)
+void heartbeat_start(Fleet *fleet)
 {
-    /* An outage may begin just before one ping and end just after another. */
-    unsigned long patience_ms = (PINGS_A_TIMEOUT + 2UL) * interval_ms(cluster);
-    for (unsigned i = 0; i < cluster->members->len; i++) {
-        Connection *connection = &cluster_member(cluster, i)->connection;
-        connection->patience_ms = be_patient ? 0 : patience_ms;
-        if (connection->host_helper)
-            helper_tell(connection->host_helper, WIRE_PING, connection->patience_ms);
+    fleet->last_tick = g_get_real_time();
+    fleet->heartbeat =
+        g_timeout_add(milliseconds(liveness_tick_seconds(fleet->spec->host_timeout)), tick, fleet);
+}
+
+void fleet_ping(Fleet *fleet)
+{
+    g_autoptr(GPtrArray) hosts = fleet_hosts(fleet);
+    for (unsigned i = 0; i < hosts->len; i++) {
+        ((FleetHost *)hosts->pdata[i])->owes_answer = true;
+        heartbeat_ping(hosts->pdata[i]);
     }
 }
 
-void heartbeat_start(Cluster *cluster)
+/* For each host that can be cut off, the command that runs its helper's applet. */
+static GPtrArray *list_commands(const Fleet *fleet, const char *applet)
 {
-    send_patience(cluster, false);
-    cluster->heartbeat = g_timeout_add(interval_ms(cluster), beat, cluster);
+    GPtrArray *commands = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
+    g_autoptr(GPtrArray) hosts = fleet_hosts(fleet);
+    for (unsigned i = 0; i < hosts->len; i++) {
+        const FleetHost *host = hosts->pdata[i];
+        char **arguments = WORDS(applet, host->connection.host_helper->job_folder);
+        if (host->connection.can_reopen && host->state != HOST_LOST)
+            g_ptr_array_add(commands, host->transport->kind->command(host->transport, arguments));
+    }
+    return commands;
 }
 
-void heartbeat_suspend(Cluster *cluster)
+void fleet_enable_reconnection(Fleet *fleet)
 {
-    send_patience(cluster, true);
-    /* The SSH threads need a moment to send that, and they stop when we do. */
-    g_usleep(SENDING_MICROSECONDS);
+    g_autoptr(GPtrArray) commands = list_commands(fleet, "end");
+    Guard *replaced = fleet->guard;
+    fleet->guard = guard_run_at_death(commands);
+    guard_cancel(replaced);
+    g_autoptr(GPtrArray) hosts = fleet_hosts(fleet);
+    for (unsigned i = 0; i < hosts->len; i++) {
+        FleetHost *host = hosts->pdata[i];
+        Helper *helper = host->connection.host_helper;
+        /* Without the guard, nothing but a closed connection would tell that gpurun was killed. */
+        helper->may_detach = host->may_reconnect = host->connection.can_reopen && fleet->guard;
+        if (helper->may_detach)
+            helper_tell(helper, WIRE_OUTLIVE, milliseconds(fleet->spec->grace));
+    }
+}
+
+void fleet_suspend(Fleet *fleet)
+{
+    g_autoptr(GPtrArray) commands = list_commands(fleet, "renew");
+    Guard *renewal = guard_repeat_until_death(commands, fleet->spec->host_timeout / 3);
     signals_suspend();
-    send_patience(cluster, false);
-}
-
-void heartbeat_stop(Cluster *cluster)
-{
-    g_clear_handle_id(&cluster->heartbeat, g_source_remove);
+    guard_cancel(renewal);
+    fleet_ping(fleet);
 }

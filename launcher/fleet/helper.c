@@ -25,6 +25,12 @@ void helper_tell(Helper *helper, WireType type, unsigned long number)
     flush(helper);
 }
 
+void helper_ping(Helper *helper, unsigned long timeout_ms)
+{
+    helper->unanswered_pings++;
+    helper_tell(helper, WIRE_PING, timeout_ms);
+}
+
 void helper_tell_about(Stream *stream, WireType type, unsigned long number)
 {
     const HelperStream *self = (HelperStream *)stream;
@@ -238,7 +244,6 @@ static bool read_news(HelperStream *self, Frame *frame)
 
 static bool read_frame(Helper *helper, Frame *frame)
 {
-    helper->unanswered_pings = 0;
     if ((helper->state == HELPER_STARTING) != (frame->type == WIRE_HELLO))
         return false;
     switch (frame->type) {
@@ -249,8 +254,10 @@ static bool read_frame(Helper *helper, Frame *frame)
         helper->was_dismissed = true;
         set_state(helper, helper->state);
         return true;
+    case WIRE_DONE:
+        helper->may_detach = false;
+        return true;
     case WIRE_PONG:
-        g_cond_broadcast(&helper->change);
         return true;
     case WIRE_ACCEPTED:
         return read_accepted(helper, frame);
@@ -268,6 +275,11 @@ static void read_carrier(void *owner)
     Stream *carrier = helper->carrier;
     if (helper->state == HELPER_LOST || helper->state == HELPER_DETACHED)
         return;
+    if (carrier->output->len > 0 && helper->unanswered_pings > 0) {
+        helper->unanswered_pings = 0;
+        if (helper->on_answer)
+            helper->on_answer(helper->owner);
+    }
     buffer_append(&helper->wire.incoming, carrier->output->str, carrier->output->len);
     stream_consume(carrier, carrier->output, carrier->output->len);
     Frame frame;
@@ -318,6 +330,28 @@ bool helper_wait_ready(Helper *helper, Deadline deadline)
     while (helper->state == HELPER_STARTING && task_wait(&helper->change, deadline))
         continue;
     return helper->state == HELPER_READY;
+}
+
+/* A helper cleans up before its connection ends. */
+bool helper_quit(Helper *helper, Deadline deadline)
+{
+    if (!helper)
+        return true;
+    helper_tell(helper, WIRE_QUIT, 0);
+    while (helper->state != HELPER_LOST && task_wait(&helper->change, deadline))
+        continue;
+    return helper->state == HELPER_LOST;
+}
+
+void helper_for_each_inner(const Helper *helper, void (*visit)(Helper *inner, void *data),
+                           void *data)
+{
+    g_autoptr(GList) ids = g_hash_table_get_keys(helper->streams);
+    for (const GList *id = ids; id; id = id->next) {
+        const Stream *stream = g_hash_table_lookup(helper->streams, id->data);
+        if (stream && stream->on_change == read_carrier)
+            visit(stream->owner, data);
+    }
 }
 
 void helper_free(Helper *helper)

@@ -30,6 +30,7 @@ typedef struct {
     Stream *callers; /* accepts mpirun's agents and ranks */
 
     void (*on_change)(void *owner); /* of state or dismissal; it must not free the node */
+    void (*on_answer)(void *owner); /* the first bytes after a ping */
     void *owner;
     GCond change;
 
@@ -63,6 +64,14 @@ Stream *helper_spawn(Helper *helper, const Spawn *spawn);
 Stream *helper_listen(Helper *helper, const char *address, unsigned first_port, unsigned last_port);
 Stream *helper_connect(Helper *helper, const char *address, unsigned port);
 
+/* Has the helper end what it started. False if it did not confirm that in time. NULL is fine. */
+bool helper_quit(Helper *helper, Deadline deadline);
+/* Visits the helpers whose carriers this one holds. */
+void helper_for_each_inner(const Helper *helper, void (*visit)(Helper *inner, void *data),
+                           void *data);
+
+/* The helper gives up after so much silence; 0 is never. */
+void helper_ping(Helper *helper, unsigned long timeout_ms);
 /* Sends a frame that has at most a number in it. */
 void helper_tell(Helper *helper, WireType type, unsigned long number);
 /* The same, about a stream that a node holds. */

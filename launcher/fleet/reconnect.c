@@ -1,86 +1,65 @@
-#include "launcher/fleet/reconnect.h"
-
-#include "launcher/fleet/reach.h"
+/* One try at giving a host's helper a new connection. Several may be under way at once, and the
+ * host may be released at any wait. */
 #include "launcher/fleet/remote.h"
-#include "launcher/view/console.h"
+#include "launcher/fleet/state.h"
 
-struct Reconnection {
-    Connection *connection; /* NULL once abandoned, which may happen at any wait */
-};
-
-/* After an outage, TCP may wait two minutes before it tries an old connection again. */
-static bool is_due(const Connection *connection)
+static bool is_needed(const FleetHost *host)
 {
-    const Helper *helper = connection->host_helper;
-    return helper->state == HELPER_DETACHED ||
-           (helper->state == HELPER_READY && helper->may_detach && helper->unanswered_pings > 2);
+    const Helper *helper = host->connection.host_helper;
+    return host->fleet && (helper->state == HELPER_DETACHED ||
+                           (helper->state == HELPER_READY && host->liveness.silence > 0));
 }
 
-static bool is_needed(const Reconnection *self)
+static void note_failure(FleetHost *host, bool was_denied, GPtrArray *findings)
 {
-    return self->connection && is_due(self->connection);
+    /* The error is the last of them. */
+    Finding *error = g_ptr_array_steal_index(findings, findings->len - 1);
+    /* In a silent outage, that a login is not answered either is no news. */
+    bool is_closed = host->connection.host_helper->state == HELPER_DETACHED;
+    host->login_error_is_news |=
+        was_denied ? host->liveness.denials == 0 : is_closed && !host->login_error;
+    g_clear_pointer(&host->login_error, finding_free);
+    host->login_error = error;
+    if (was_denied)
+        liveness_denied(&host->liveness);
 }
 
-/* The login worked, so a connection that ends unanswered means that the node is gone. */
-static void attach(Reconnection *self, Stream *stream)
+/* Takes the stream. Of the connections that reach the helper, it uses the last to be written to. */
+static void attach(FleetHost *host, Stream *stream)
 {
-    Helper *helper = self->connection->host_helper;
-    const char *name = self->connection->host->name;
-    unsigned unanswered = ++helper->unanswered_pings;
-    /* The old connection stays open until the node has the new one, lest it give up between. */
-    g_autoptr(Stream) replaced = helper_attach(helper, stream);
-    helper_tell(helper, WIRE_PING, self->connection->patience_ms);
-    while (self->connection && helper->state == HELPER_READY &&
-           helper->unanswered_pings >= unanswered)
-        task_sleep(0.01);
-    if (!self->connection)
-        return;
-    if (helper->unanswered_pings >= unanswered)
-        helper_lose(helper);
-    else
-        console_say("the SSH connection to %s broke and was made again; the job goes on", name);
+    Helper *helper = host->connection.host_helper;
+    host->was_reattached = true;
+    heartbeat_ping(host);
+    stream_close(helper_attach(helper, stream));
 }
 
-static void try_once(Reconnection *self)
+static void try_once(void *data)
 {
+    FleetHost *host = data;
     g_autoptr(GPtrArray) findings = findings_new();
-    g_autofree char *folder = g_strdup(self->connection->host_helper->job_folder);
-    Login *login = NULL;
-    Stream *stream = reach_host(self->connection, WORDS("attach", folder), &login, findings);
-    if (stream && is_needed(self)) {
-        Login *broken = self->connection->login;
-        self->connection->login = login;
-        attach(self, stream);
-        reach_hang_up(broken);
-        return;
+    g_autoptr(Stream) stream = NULL;
+    bool was_denied = false;
+    if (is_needed(host))
+        stream = host->transport->kind->reopen(
+            host->transport, WORDS("attach", host->connection.host_helper->job_folder), &was_denied,
+            findings);
+    Deadline deadline = deadline_after(host->connection.spec->ssh_timeout);
+    while (stream && !stream->output->len && !stream->ended && task_wait(&stream->change, deadline))
+        continue;
+
+    if (is_needed(host) && !stream) {
+        note_failure(host, was_denied, findings);
+    } else if (is_needed(host) && *stream->output->str == NODE_IS_GONE) {
+        g_clear_pointer(&host->login_error, finding_free);
+        helper_lose(host->connection.host_helper);
+    } else if (is_needed(host) && *stream->output->str == NODE_IS_THERE) {
+        stream_consume(stream, stream->output, 1);
+        attach(host, g_steal_pointer(&stream));
     }
-    stream_close(stream);
-    reach_hang_up(login);
-    if (is_needed(self))
-        task_sleep(1);
+    fleet_host_unref(host);
 }
 
-static void reconnect(void *data)
+void reconnect_start(FleetHost *host)
 {
-    g_autofree Reconnection *self = data;
-    while (is_needed(self))
-        try_once(self);
-    if (self->connection)
-        self->connection->reconnection = NULL;
-}
-
-void reconnect_if_due(Connection *connection)
-{
-    if (connection->reconnection || !is_due(connection))
-        return;
-    connection->reconnection = g_new(Reconnection, 1);
-    connection->reconnection->connection = connection;
-    task_start(reconnect, connection->reconnection);
-}
-
-void reconnect_abandon(Connection *connection)
-{
-    if (connection->reconnection)
-        connection->reconnection->connection = NULL;
-    connection->reconnection = NULL;
+    task_start(try_once, g_rc_box_acquire(host));
 }

@@ -1,5 +1,7 @@
 #include "launcher/fleet/remote.h"
 
+#include <string.h>
+
 enum {
     MAX_OUTPUT = 4 << 20,
 };
@@ -40,6 +42,20 @@ Stream *remote_write(Helper *helper, const char *path, const char *bytes, size_t
     stream_write(stream, bytes, length);
     helper_tell_about(stream, WIRE_END_INPUT, 0);
     return stream;
+}
+
+static void close_if_ended(void *stream)
+{
+    if (((Stream *)stream)->ended)
+        stream_close(stream);
+}
+
+void remote_leave_file(Helper *helper, const char *name, const char *text)
+{
+    g_autofree char *path = g_build_filename(helper->job_folder, name, NULL);
+    Stream *stream = remote_write(helper, path, text, strlen(text));
+    stream_watch(stream, close_if_ended, stream);
+    close_if_ended(stream);
 }
 
 Stream *remote_write_paced(Helper *helper, const char *path, const char *bytes, size_t length,

@@ -13,7 +13,9 @@ Stream *remote_run(Helper *helper, char **argv, char **environment);
 Stream *remote_applet(Helper *helper, const char *name, char **arguments);
 
 Stream *remote_write(Helper *helper, const char *path, const char *bytes, size_t length);
-/* The same for a large file. This one waits while the host takes it, up to the deadline. */
+/* Writes a file in the helper's job folder, and does not wait. */
+void remote_leave_file(Helper *helper, const char *name, const char *text);
+/* For a large file. It waits while the host takes it, up to the deadline. */
 Stream *remote_write_paced(Helper *helper, const char *path, const char *bytes, size_t length,
                            Deadline deadline);
 

@@ -12,6 +12,8 @@ typedef struct {
     int socket;
     Buffer unsent;
     guint reading, writing;
+    GDestroyNotify release;
+    void *source;
 } SocketStream;
 
 static void send_unsent(SocketStream *self)
@@ -75,15 +77,19 @@ static void close_socket(Stream *stream)
     /* The main loop may be polling it, which would keep it open. */
     shutdown(self->socket, SHUT_RDWR);
     close(self->socket);
+    if (self->release)
+        self->release(self->source);
 }
 
-Stream *socket_stream_new(int socket)
+Stream *socket_stream_new(int socket, GDestroyNotify release, void *source)
 {
     static const StreamKind kind = {.write = write_socket, .close = close_socket};
     SocketStream *self = g_new0(SocketStream, 1);
     stream_init(&self->stream, &kind);
     self->stream.opened = true;
     self->socket = socket;
+    self->release = release;
+    self->source = source;
     self->reading = g_unix_fd_add(socket, G_IO_IN, on_readable, self);
     return &self->stream;
 }
@@ -94,5 +100,5 @@ Stream *socket_stream_pair(int *far)
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         g_error("cannot make a socket: %s", g_strerror(errno));
     *far = ends[1];
-    return socket_stream_new(ends[0]);
+    return socket_stream_new(ends[0], NULL, NULL);
 }

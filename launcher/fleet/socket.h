@@ -3,8 +3,8 @@
 
 #include "base/stream.h"
 
-/* Takes the socket. */
-Stream *socket_stream_new(int socket);
+/* Takes the socket. Closing the stream then calls `release` on the source, unless that is NULL. */
+Stream *socket_stream_new(int socket, GDestroyNotify release, void *source);
 
 /* Returns a stream, and in `far` the socket at its other end. */
 Stream *socket_stream_pair(int *far);

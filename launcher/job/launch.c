@@ -1,7 +1,6 @@
 #include "launcher/job/launch.h"
 
 #include "base/signals.h"
-#include "launcher/fleet/heartbeat.h"
 #include "launcher/job/display.h"
 #include "launcher/job/input.h"
 #include "launcher/job/latecomers.h"
@@ -65,7 +64,7 @@ static void on_signal(int number, void *owner)
     } else if (number == SIGCONT) {
         self->resumed = g_get_monotonic_time();
     } else if (number == SIGTSTP) {
-        heartbeat_suspend(job->cluster);
+        fleet_suspend(job->cluster->fleet);
     } else {
         if (number == SIGINT && job->is_stopping) {
             self->outcome.is_hurried = true;
@@ -304,6 +303,7 @@ bool launch_job(Cluster *cluster, const Plan *plan, unsigned attempt, const List
         SignalHandler outer = signals_hand_to((SignalHandler){on_signal, &self});
         sinks_watch(on_sink_change, &self);
         signals_watch_resize(display_resize, job);
+        fleet_enable_reconnection(cluster->fleet);
         supervise(&self);
         signals_watch_resize(NULL, NULL);
         sinks_watch(NULL, NULL);

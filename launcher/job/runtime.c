@@ -119,7 +119,6 @@ static bool answer_rank(Caller *caller)
         job->ranks[number].member)
         return false;
     caller->is_rank = true;
-    g_ptr_array_add(caller->site->member->rank_helpers, caller->helper);
     rank_place(&job->ranks[number], caller->site->member, caller->helper);
     return true;
 }
@@ -184,7 +183,6 @@ void runtime_free(Runtime *runtime)
     for (Site *site = runtime->sites; site < runtime->sites + runtime->request->host_count;
          site++) {
         site->member->connection.job_helper->callers->on_accept = NULL;
-        g_ptr_array_set_size(site->member->rank_helpers, 0);
         transcript_clear(&site->transcript);
         g_strfreev(site->environment);
     }

@@ -93,32 +93,6 @@ static Finding *describe_dismissal(const Job *job, const Casualty *culprit)
     return finding;
 }
 
-static Finding *describe_loss(const Job *job, const Casualty *culprit)
-{
-    const Member *member = cluster_member(job->cluster, culprit->host);
-    const Connection *connection = &member->connection;
-    Finding *finding;
-    if (member->fell_silent) {
-        finding = finding_new(SEVERITY_ERROR, "host.silent", member->name,
-                              "gave no sign of life for %g s", job->spec->host_timeout);
-        finding_advise(finding,
-                       "look at " FINDING_HOST
-                       " and its network; --host-timeout sets the wait, and --exclude " FINDING_HOST
-                       " runs without it");
-    } else if (connection->host_helper->state != HELPER_LOST && connection->container_helper &&
-               connection->container_helper->state == HELPER_LOST) {
-        finding = finding_new(SEVERITY_ERROR, "host.lost", member->name,
-                              "lost gpurun's helper in %s", connection->host->container);
-        finding_explain(
-            finding, "The container was stopped, its engine restarted, or the helper was killed.");
-    } else {
-        finding = finding_new(SEVERITY_ERROR, "host.lost", member->name, "lost gpurun's helper");
-        finding_explain(finding, "The helper was killed, the host restarted, or every connection "
-                                 "of the job broke at once.");
-    }
-    return finding;
-}
-
 Finding *verdict_describe(const Job *job, const Casualty *culprit)
 {
     switch (culprit->kind) {
@@ -129,7 +103,8 @@ Finding *verdict_describe(const Job *job, const Casualty *culprit)
     case CASUALTY_DISMISSAL:
         return describe_dismissal(job, culprit);
     default:
-        return describe_loss(job, culprit);
+        return fleet_describe_loss(
+            job->cluster->fleet, cluster_member(job->cluster, culprit->host)->connection.host->id);
     }
 }
 

@@ -12,7 +12,7 @@ static void test_pair(void *data)
     for (unsigned i = 0; i < G_N_ELEMENTS(test->endpoints); i++) {
         const Endpoint *from = test->endpoints[i], *to = test->endpoints[1 - i];
         const Link *link = link_between(from->host, to->host);
-        from->member->stage = NULL;
+        *from->member->connection.stage = NULL;
         if (link)
             console_trace("%s to %s: %s, the best of %u", from->host->name, to->host->name,
                           figure_rate(link->rate).text, link->samples);

@@ -102,7 +102,7 @@ void endpoint_prepare_nccl(void *data)
     endpoint->benchmark = facts_place_shipment(&survey, SHIPMENT_NCCL);
     endpoint->host->is_gone = !endpoint->benchmark;
     if (endpoint->benchmark) {
-        member->stage = "trying NCCL alone";
+        *member->connection.stage = "trying NCCL alone";
         endpoint->max_bytes = LARGE_BYTES;
         g_auto(GStrv) argv = command_of(endpoint, SMALL_BYTES, 1);
         /* With a port, the place replaces any that the environment has. A lone rank opens none. */
@@ -116,7 +116,7 @@ void endpoint_prepare_nccl(void *data)
         if (stream_status(alone) != 0 || endpoint->max_bytes == 0)
             drop_with_reason(endpoint, alone, reader);
     }
-    member->stage = NULL;
+    *member->connection.stage = NULL;
 }
 
 /* 0 if the host has dropped out. The port is closed again, for the benchmark to take. */
@@ -124,7 +124,7 @@ static unsigned find_port(Endpoint *endpoint)
 {
     Member *member = endpoint->member;
     const JobSpec *spec = member->cluster->spec;
-    member->stage = "opening a port";
+    *member->connection.stage = "opening a port";
     g_autoptr(Stream) listener = helper_listen(member->connection.job_helper, "0.0.0.0",
                                                spec->port_range.first, spec->port_range.last);
     if (stream_wait_open(listener, deadline_after(spec->start_timeout)))
@@ -209,7 +209,7 @@ void pair_test_nccl(PairTest *test)
     g_autoptr(BenchmarkReader) reader = benchmark_reader_new(2, NULL);
     for (unsigned i = 0; i < 2; i++) {
         reader->hosts[i] = endpoints[i]->host->name;
-        endpoints[i]->member->stage = "running the allreduce";
+        *endpoints[i]->member->connection.stage = "running the allreduce";
         g_auto(GStrv) argv =
             command_of(endpoints[i], endpoints[i]->max_bytes / SMALL_BYTES, ITERATIONS);
         ranks[i] = start_rank(endpoints[i], argv,

@@ -4,14 +4,14 @@ Finding *endpoint_drop(Endpoint *endpoint, const Stream *stream)
 {
     endpoint->host->is_gone = true;
     g_autofree char *trouble = stream_trouble(stream);
-    Finding *finding =
-        findings_add(endpoint->member->findings, SEVERITY_ERROR, "links.dropped-out",
-                     endpoint->host->name, "dropped out while %s", endpoint->member->stage);
+    Finding *finding = findings_add(endpoint->member->findings, SEVERITY_ERROR, "links.dropped-out",
+                                    endpoint->host->name, "dropped out while %s",
+                                    *endpoint->member->connection.stage);
     finding_explain(finding, "%s", trouble);
     finding_advise(finding,
                    "`gpurun check -H " FINDING_HOST "` shows whether it is still up and well");
     /* It has cost one deadline already. */
-    endpoint->member->hangs |= !stream->ended;
+    *endpoint->member->connection.is_stuck |= !stream->ended;
     return finding;
 }
 

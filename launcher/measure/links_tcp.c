@@ -63,7 +63,7 @@ static void measure(PairTest *test, Endpoint *from, Endpoint *to)
     g_autofree char *secret = g_uuid_string_random();
     g_autofree char *first = g_strdup_printf("%u", spec->port_range.first);
     g_autofree char *last = g_strdup_printf("%u", spec->port_range.last);
-    to->member->stage = "opening a port";
+    *to->member->connection.stage = "opening a port";
     g_autoptr(Stream) receiver = start(to, "receive", WORDS(address, first, last), secret);
     guint64 offer[2];
     if (!read_numbers(receiver, deadline_after(spec->start_timeout), offer, 2)) {
@@ -74,8 +74,8 @@ static void measure(PairTest *test, Endpoint *from, Endpoint *to)
     }
     g_autofree char *port = g_strdup_printf("%" G_GUINT64_FORMAT, offer[0]);
     g_autofree char *streams = g_strdup_printf("%" G_GUINT64_FORMAT, offer[1]);
-    from->member->stage = "sending";
-    to->member->stage = "receiving";
+    *from->member->connection.stage = "sending";
+    *to->member->connection.stage = "receiving";
     g_autoptr(Stream) sender = start(from, "send", WORDS(address, port, streams), secret);
     collect(test, from, to, sender);
 }

@@ -4,19 +4,38 @@
 
 #include <fcntl.h>
 #include <ftw.h>
+#include <glob.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define PREFIX "gpurun-job-"
+/* It gets this name only once it is locked. */
+#define LOCK "lock"
+
+int folder_open(const char *folder, const char *name, int flags)
+{
+    char path[PATH_MAX + NAME_MAX];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    return open(path, flags | O_CLOEXEC, 0600);
+}
+
 static bool make_inside(char path[PATH_MAX], const char *parent)
 {
-    snprintf(path, PATH_MAX, "%s/" FOLDERS_PREFIX "XXXXXX", parent);
-    if (*parent && mkdtemp(path))
-        return true;
-    path[0] = '\0';
-    return false;
+    snprintf(path, PATH_MAX, "%s/" PREFIX "XXXXXX", parent);
+    if (!*parent || !mkdtemp(path)) {
+        path[0] = '\0';
+        return false;
+    }
+    int folder = open(path, O_RDONLY | O_CLOEXEC);
+    if (flock(folder_open(path, LOCK ".new", O_RDWR | O_CREAT), LOCK_EX) == 0)
+        renameat(folder, LOCK ".new", folder, LOCK);
+    close(folder);
+    return true;
 }
 
 bool folders_make(Folders *folders, const char *job_parent, const char *shm_parent)
@@ -26,9 +45,12 @@ bool folders_make(Folders *folders, const char *job_parent, const char *shm_pare
                     ? make_inside(folders->job, job_parent)
                     : make_inside(folders->job, "/tmp") || make_inside(folders->job, "/var/tmp") ||
                           make_inside(folders->job, "/dev/shm");
-    if (made)
-        make_inside(folders->shm, shm_parent ? shm_parent : "/dev/shm");
-    return made;
+    if (!made)
+        return false;
+    make_inside(folders->shm, shm_parent ? shm_parent : "/dev/shm");
+    char stop[PATH_MAX + sizeof FOLDERS_STOP];
+    snprintf(stop, sizeof stop, "%s/" FOLDERS_STOP, folders->job);
+    return (job_parent ? symlink("../" FOLDERS_STOP, stop) : mkfifo(stop, 0600)) == 0;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
@@ -38,13 +60,13 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return 0;
 }
 
-static void run_farewell(const Folders *folders)
+pid_t folders_start_script(const Folders *folders, const char *name)
 {
     enum {
-        PATIENCE_SECONDS = 60
+        SCRIPT_SECONDS = 60
     };
-    char script[PATH_MAX + sizeof NODE_FAREWELL];
-    snprintf(script, sizeof script, "%s/" NODE_FAREWELL, folders->job);
+    char script[PATH_MAX + NAME_MAX];
+    snprintf(script, sizeof script, "%s/%s", folders->job, name);
     pid_t shell = access(script, R_OK) == 0 ? fork() : -1;
     if (shell == 0) {
         /* The connection may be gone, and must not be held open. */
@@ -54,21 +76,53 @@ static void run_farewell(const Folders *folders)
         sigset_t none;
         sigemptyset(&none);
         sigprocmask(SIG_SETMASK, &none, NULL);
-        alarm(PATIENCE_SECONDS);
+        alarm(SCRIPT_SECONDS);
         execl("/bin/sh", "sh", script, NULL);
         _exit(EXIT_FAILURE);
     }
-    if (shell > 0)
-        waitpid(shell, NULL, 0);
+    return shell;
 }
 
-void folders_remove(const Folders *folders)
+static void remove_tree(const char *folder)
 {
     enum {
         OPEN_FOLDERS = 16
     };
-    run_farewell(folders);
-    nftw(folders->job, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-    if (*folders->shm)
-        nftw(folders->shm, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    if (*folder)
+        nftw(folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+void folders_remove(const Folders *folders)
+{
+    pid_t script = folders_start_script(folders, NODE_ON_EXIT);
+    if (script > 0)
+        waitpid(script, NULL, 0);
+    remove_tree(folders->shm);
+    remove_tree(folders->job);
+}
+
+void folders_for_each(void (*call)(const char *folder, const char *argument), const char *argument)
+{
+    glob_t folders = {0};
+    glob("{/tmp,/var/tmp,/dev/shm}/" PREFIX "*", GLOB_BRACE, NULL, &folders);
+    for (size_t i = 0; i < folders.gl_pathc; i++) {
+        struct stat status;
+        const char *folder = folders.gl_pathv[i];
+        if (lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid())
+            call(folder, argument);
+    }
+    globfree(&folders);
+}
+
+static void remove_if_unlocked(const char *folder, const char *lock_name)
+{
+    int lock = folder_open(folder, lock_name, O_RDWR);
+    if (flock(lock, LOCK_EX | LOCK_NB) == 0)
+        remove_tree(folder);
+    close(lock);
+}
+
+void folders_remove_stale(void)
+{
+    folders_for_each(remove_if_unlocked, LOCK);
 }

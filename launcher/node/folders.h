@@ -3,15 +3,29 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
-#define FOLDERS_PREFIX "gpurun-job-"
+/* A FIFO in the job folder that nobody reads. One byte in it tells every node that can see the
+ * folder to stop its ranks. */
+#define FOLDERS_STOP "stop"
 
 typedef struct {
     char job[PATH_MAX];
     char shm[PATH_MAX]; /* empty if there is no /dev/shm */
 } Folders;
 
-/* Makes them inside the given folders, or in the usual places if those are NULL. */
+/* Makes them inside the given folders, or in the usual places if those are NULL. They count as in
+ * use for as long as this process or a fork of it lasts. */
 bool folders_make(Folders *folders, const char *job_parent, const char *shm_parent);
-/* First runs the farewell, if the launcher has left one. */
+/* Starts the script of this name, if the launcher has left one. Returns its process id, or -1. */
+pid_t folders_start_script(const Folders *folders, const char *name);
+/* First runs NODE_ON_EXIT. */
 void folders_remove(const Folders *folders);
+
+/* Calls the function for each of this user's folders in the usual places. */
+void folders_for_each(void (*call)(const char *folder, const char *argument), const char *argument);
+/* Removes those whose processes were all killed. */
+void folders_remove_stale(void);
+
+/* Opens a file in a folder, close-on-exec; a new one is private. */
+int folder_open(const char *folder, const char *name, int flags);

@@ -3,47 +3,52 @@
 #include "wire.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define CLAIM "claim"
 
-static int open_inside(const char *folder, const char *name, int flags)
-{
-    char path[PATH_MAX + 16];
-    snprintf(path, sizeof path, "%s/%s", folder, name);
-    return open(path, flags | O_CLOEXEC, 0600);
-}
-
 /* Unlike a file with a process id in it, a lock cannot outlive its holder and name a stranger. */
 void jobs_claim(const Folders *folders)
 {
-    fcntl(open_inside(folders->job, CLAIM, O_RDWR | O_CREAT), F_SETLK,
+    fcntl(folder_open(folders->job, CLAIM, O_RDWR | O_CREAT), F_SETLK,
           &(struct flock){.l_type = F_WRLCK});
 }
 
 static pid_t find_claimant(const char *folder)
 {
-    struct stat status;
-    if (lstat(folder, &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid())
-        return 0;
     struct flock lock = {.l_type = F_WRLCK};
-    int claim = open_inside(folder, CLAIM, O_RDWR);
+    int claim = folder_open(folder, CLAIM, O_RDWR);
     bool is_held = fcntl(claim, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
     close(claim);
     return is_held ? lock.l_pid : 0;
 }
 
-static void visit(const char *folder, const char *id_to_end)
+bool jobs_is_claimed(const char *folder)
+{
+    return find_claimant(folder) > 0;
+}
+
+static void end_job(const char *folder, pid_t server)
+{
+    /* So that a launcher which is still there blames no host, and does not start it again. */
+    kill(server, JOBS_STOP_SIGNAL);
+    usleep(200 * 1000);
+    /* The helper's other process then sweeps up, and removes the folder last. */
+    if (find_claimant(folder) == server)
+        kill(server, SIGKILL);
+    while (access(folder, F_OK) == 0)
+        usleep(20 * 1000);
+}
+
+static void print_record(const char *folder, const char *id_to_end)
 {
     char record[1024];
     pid_t server = find_claimant(folder);
-    int file = server > 0 ? open_inside(folder, NODE_RECORD, O_RDONLY) : -1;
+    int file = server > 0 ? folder_open(folder, NODE_RECORD, O_RDONLY) : -1;
     ssize_t length = read(file, record, sizeof record - 1);
     close(file);
     if (length <= 0)
@@ -53,24 +58,33 @@ static void visit(const char *folder, const char *id_to_end)
         if (strcspn(record, "\t") != strlen(id_to_end) ||
             strncmp(record, id_to_end, strlen(id_to_end)) != 0)
             return;
-        /* So that a launcher which is still there blames no host, and does not start it again. */
-        kill(server, JOBS_STOP_SIGNAL);
-        usleep(200 * 1000);
-        /* The helper's other process then sweeps up, and removes the folder last. */
-        if (find_claimant(folder) == server)
-            kill(server, SIGKILL);
-        while (access(folder, F_OK) == 0)
-            usleep(20 * 1000);
+        end_job(folder, server);
     }
     printf("%s\n", record);
 }
 
 int applet_jobs(char **arguments)
 {
-    glob_t folders = {0};
-    glob("{/tmp,/var/tmp,/dev/shm}/" FOLDERS_PREFIX "*", GLOB_BRACE, NULL, &folders);
-    for (size_t i = 0; i < folders.gl_pathc; i++)
-        visit(folders.gl_pathv[i], arguments[0]);
-    globfree(&folders);
+    folders_for_each(print_record, arguments[0]);
     return EXIT_SUCCESS;
+}
+
+int applet_end(char **arguments)
+{
+    pid_t server = arguments[0] ? find_claimant(arguments[0]) : 0;
+    if (server > 0)
+        end_job(arguments[0], server);
+    return EXIT_SUCCESS;
+}
+
+int applet_renew(char **arguments)
+{
+    pid_t server = arguments[0] ? find_claimant(arguments[0]) : 0;
+    return server > 0 && kill(server, JOBS_RENEW_SIGNAL) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int applet_stop_ranks(char **arguments)
+{
+    int stop = arguments[0] ? folder_open(arguments[0], FOLDERS_STOP, O_RDWR) : -1;
+    return write(stop, "", 1) == 1 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

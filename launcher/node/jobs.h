@@ -4,10 +4,18 @@
 #include "folders.h"
 
 #define JOBS_STOP_SIGNAL SIGURG
+#define JOBS_RENEW_SIGNAL SIGALRM
 
 /* Marks the folder as that of a living job, for as long as this process lasts. */
 void jobs_claim(const Folders *folders);
+bool jobs_is_claimed(const char *folder);
 
 /* jobs: prints each one's record.
  * jobs ID: ends that job, waits until it has cleaned up, and prints its record. */
 int applet_jobs(char **arguments);
+/* end JOB_FOLDER: ends that job, and waits until it has cleaned up. */
+int applet_end(char **arguments);
+/* renew JOB_FOLDER: counts as word from the launcher. */
+int applet_renew(char **arguments);
+/* stop-ranks JOB_FOLDER: see FOLDERS_STOP. */
+int applet_stop_ranks(char **arguments);

@@ -30,12 +30,26 @@ static const struct {
     const char *name;
     int (*run)(char **arguments);
 } commands[] = {
-    {"--version", print_version}, {"--help", print_help},  {"host", role_host},
-    {"outside", role_outside},    {"jobs", applet_jobs},   {"attach", role_attach},
-    {"rank", role_rank},          {"stat", applet_stat},   {"interfaces", applet_interfaces},
-    {"read", applet_read},        {"write", applet_write}, {"witness", applet_witness},
-    {"inspect", applet_inspect},  {"look", applet_look},   {"connections", applet_connections},
-    {"receive", applet_receive},  {"send", applet_send},
+    {"--version", print_version},
+    {"--help", print_help},
+    {"host", role_host},
+    {"outside", role_outside},
+    {"jobs", applet_jobs},
+    {"attach", role_attach},
+    {"rank", role_rank},
+    {"stat", applet_stat},
+    {"interfaces", applet_interfaces},
+    {"read", applet_read},
+    {"write", applet_write},
+    {"witness", applet_witness},
+    {"inspect", applet_inspect},
+    {"look", applet_look},
+    {"connections", applet_connections},
+    {"receive", applet_receive},
+    {"send", applet_send},
+    {"end", applet_end},
+    {"renew", applet_renew},
+    {"stop-ranks", applet_stop_ranks},
 };
 
 int main(int argc, char **argv)

@@ -63,6 +63,8 @@ static int be_host(char **arguments, bool leaves_orphans)
         return serve(&service);
     }
     int status = server < 0 ? fail(folders.job) : EXIT_SUCCESS;
+    if (!arguments[0])
+        folders_remove_stale();
     if (server > 0)
         waitpid(server, NULL, 0);
     sweep_descendants();
@@ -91,11 +93,22 @@ static void copy_until_end(int from, int to)
 
 int role_attach(char **arguments)
 {
-    int node = arguments[0] ? socket_connect_local(arguments[0], UPLINK_SOCKET) : -1;
-    pid_t reader = node >= 0 ? fork() : -1;
+    char socket[PATH_MAX];
+    const char *folder = arguments[0] ? arguments[0] : "";
+    snprintf(socket, sizeof socket, "%s/" UPLINK_SOCKET, folder);
+    char answer =
+        jobs_is_claimed(folder) && access(socket, F_OK) == 0 ? NODE_IS_THERE : NODE_IS_GONE;
+    /* The launcher may have opened several, and closes those that it does not need. */
+    char first[WIRE_CHUNK];
+    ssize_t length =
+        write(STDOUT_FILENO, &answer, 1) == 1 ? read(STDIN_FILENO, first, sizeof first) : 0;
+    if (length <= 0)
+        return EXIT_SUCCESS;
+    signal(SIGPIPE, SIG_IGN);
+    int node = socket_connect_local(folder, UPLINK_SOCKET);
+    pid_t reader = node >= 0 && write(node, first, (size_t)length) == length ? fork() : -1;
     if (reader < 0)
         return fail("the job's helper is gone");
-    signal(SIGPIPE, SIG_IGN);
     if (reader == 0)
         copy_until_end(STDIN_FILENO, node);
     else

@@ -10,6 +10,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -19,8 +20,11 @@
 typedef struct {
     Uplink uplink;
     Streams streams;
-    int signals, stand_in;
+    int signals, stand_in, stop;
     bool is_stand_in_over, sweeping, done;
+    bool outlives_connection, is_stopping_ranks;
+    long long grace_ms;
+    long long end_ms; /* 0 until the launcher has been silent for too long */
     int status;
 } Server;
 
@@ -59,6 +63,7 @@ static int open_signals(void)
     sigemptyset(&handled);
     sigaddset(&handled, SIGCHLD);
     sigaddset(&handled, JOBS_STOP_SIGNAL);
+    sigaddset(&handled, JOBS_RENEW_SIGNAL);
     sigprocmask(SIG_SETMASK, &handled, NULL);
     return signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC);
 }
@@ -70,10 +75,18 @@ static void handle_signals(void *owner)
     while (read(server->signals, &received, sizeof received) > 0) {
         if (received.ssi_signo == JOBS_STOP_SIGNAL && server->stand_in < 0)
             wire_send(&server->uplink.wire, WIRE_DISMISSED, 0, NULL, 0);
+        if (received.ssi_signo == JOBS_RENEW_SIGNAL)
+            server->uplink.last_heard_ms = now_ms();
     }
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
         streams_child_exited(&server->streams, pid, status);
+    /* MPI would end the other ranks if it saw this one end, so only what the rank left is killed.
+     */
+    if (server->is_stopping_ranks && !streams_have_ranks(&server->streams)) {
+        server->sweeping = true;
+        server->done |= server->stand_in < 0;
+    }
     if (server->sweeping)
         sweep_kill_children();
 }
@@ -116,11 +129,12 @@ static void obey(Server *server, Frame *frame)
     Uplink *uplink = &server->uplink;
     switch (frame->type) {
     case WIRE_PING:
-        uplink->patience_ms = (long long)frame_number(frame);
+        uplink->timeout_ms = (long long)frame_number(frame);
         wire_send(&uplink->wire, WIRE_PONG, 0, NULL, 0);
         break;
-    case WIRE_LIFELINE:
-        uplink_add_lifeline(uplink, streams_take_connection(&server->streams, frame->stream));
+    case WIRE_OUTLIVE:
+        server->outlives_connection = true;
+        server->grace_ms = (long long)frame_number(frame);
         break;
     case WIRE_RELEASE:
         release(server, (unsigned char)frame_number(frame));
@@ -130,6 +144,7 @@ static void obey(Server *server, Frame *frame)
         sweep_kill_children();
         break;
     case WIRE_QUIT:
+        wire_send(&uplink->wire, WIRE_DONE, 0, NULL, 0);
         server->done = true;
         break;
     default:
@@ -146,11 +161,38 @@ static void obey_frames(Server *server)
     server->done = server->done || result == WIRE_MALFORMED;
 }
 
+static void stop_ranks(void *owner)
+{
+    Server *server = owner;
+    server->is_stopping_ranks = streams_stop_ranks(&server->streams);
+}
+
+/* Only a host's outermost node has a timeout. It passes the word on to those inside it. */
+static void time_out(Server *server, const Folders *folders)
+{
+    char socket[PATH_MAX + sizeof UPLINK_SOCKET];
+    snprintf(socket, sizeof socket, "%s/" UPLINK_SOCKET, folders->job);
+    unlink(socket);
+    uplink_disconnect(&server->uplink);
+    server->end_ms = now_ms() + server->grace_ms;
+    if (server->outlives_connection && write(server->stop, "", 1) == 1)
+        folders_start_script(folders, NODE_ON_TIMEOUT);
+}
+
+static bool goes_on(const Server *server)
+{
+    return !server->done &&
+           (server->end_ms ? now_ms() < server->end_ms
+                           : server->uplink.input >= 0 || server->outlives_connection);
+}
+
 int serve(const Service *service)
 {
     const Folders *folders = service->folders;
     Server server = {
         .signals = open_signals(), .stand_in = service->stand_in, .status = EXIT_FAILURE};
+    const char *folder = folders ? folders->job : getenv(NODE_FOLDER_VARIABLE);
+    server.stop = folder_open(folder ? folder : "", FOLDERS_STOP, O_RDWR | O_NONBLOCK);
     server.streams.wire = &server.uplink.wire;
     if (!service->leaves_orphans)
         sweep_adopt_orphans();
@@ -162,19 +204,27 @@ int serve(const Service *service)
                              socket_listen_local(folders->job, NODE_CALLERS_SOCKET));
 
     Watchlist list = {0};
-    while (!server.done && !uplink_is_abandoned(&server.uplink)) {
+    while (goes_on(&server)) {
         streams_watch(&server.streams, &list);
         watchlist_add(&list, server.signals, POLLIN, handle_signals, &server);
         if (!server.is_stand_in_over)
             watchlist_add(&list, server.stand_in, POLLIN, hear_stand_in, &server);
-        watchlist_run(&list, uplink_watch(&server.uplink, &list));
+        if (!server.streams.drops_output)
+            watchlist_add(&list, server.stop, POLLIN, stop_ranks, &server);
+        uplink_watch(&server.uplink, &list);
+        if (goes_on(&server))
+            watchlist_run(&list,
+                          server.end_ms ? server.end_ms : uplink_deadline_ms(&server.uplink));
         obey_frames(&server);
+        if (folders && !server.end_ms && now_ms() >= uplink_deadline_ms(&server.uplink))
+            time_out(&server, folders);
     }
     watchlist_clear(&list);
     streams_clear(&server.streams);
     sweep_descendants();
     if (folders)
         folders_remove(folders);
-    uplink_close(&server.uplink);
+    uplink_disconnect(&server.uplink);
+    wire_clear(&server.uplink.wire);
     return server.status;
 }

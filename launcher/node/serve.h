@@ -1,4 +1,7 @@
-/* Obeys the launcher until it says to quit or is gone, then ends every descendant. */
+/* Obeys the launcher until it says to quit or is gone, then ends every descendant.
+ *
+ * A closed connection means that it is gone, unless it has sent WIRE_OUTLIVE. After that only its
+ * silence does, and the ranks then get TERM and the grace first. */
 #pragma once
 
 #include "folders.h"

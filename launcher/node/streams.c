@@ -17,7 +17,7 @@ struct Stream {
     pid_t pid;   /* 0 for a socket, and once the process has been reaped */
     pid_t group; /* of a reaped process whose exit has not been reported */
     int wait_status;
-    bool was_asked_to_stop;
+    bool is_rank, was_asked_to_stop;
     int input, output, errors;
     int listener, connecting;
     int failure;
@@ -73,6 +73,8 @@ static void send_number(const Stream *stream, WireType type, unsigned long numbe
 static void open_process(Stream *stream, Frame *request)
 {
     Child child;
+    Frame flags = *request;
+    stream->is_rank = frame_number(&flags) & SPAWN_TERMINAL;
     bool started = spawn_child(request, &child);
     stream->failure = started ? 0 : errno;
     descriptor_unblock(stream->input = child.input);
@@ -135,14 +137,15 @@ static void accept_connection(void *owner)
 static void forward(Stream *stream, int *descriptor, WireType type)
 {
     char chunk[WIRE_CHUNK];
-    size_t most = stream->credit < sizeof chunk ? stream->credit : sizeof chunk;
+    bool drops = stream->streams->drops_output;
+    size_t most = !drops && stream->credit < sizeof chunk ? stream->credit : sizeof chunk;
     if (most == 0 || *descriptor < 0)
         return;
     ssize_t length = read(*descriptor, chunk, most);
-    if (length > 0) {
+    if (length > 0 && !drops) {
         stream->credit -= (size_t)length;
         wire_send(stream->streams->wire, type, stream->id, chunk, (size_t)length);
-    } else if (length == 0 || errno != EAGAIN) {
+    } else if (length == 0 || (length < 0 && errno != EAGAIN)) {
         descriptor_close(descriptor);
     }
 }
@@ -279,7 +282,7 @@ static void watch(Stream *stream, Watchlist *list)
     watchlist_add(list, stream->connecting, POLLOUT, finish_connecting, stream);
     if (stream->unwritten.length > 0)
         watchlist_add(list, stream->input, POLLOUT, write_input, stream);
-    if (stream->credit > 0) {
+    if (stream->credit > 0 || stream->streams->drops_output) {
         watchlist_add(list, stream->errors, POLLIN, forward_errors, stream);
         watchlist_add(list, stream->output, POLLIN, forward_output, stream);
     }
@@ -303,15 +306,25 @@ void streams_watch(Streams *streams, Watchlist *list)
     }
 }
 
-int streams_take_connection(Streams *streams, uint32_t id)
+bool streams_have_ranks(const Streams *streams)
 {
-    Stream *stream = find_stream(streams, id);
-    if (!stream)
-        return -1;
-    int connection = stream->output;
-    stream->output = -1;
-    forget(stream);
-    return connection;
+    const Stream *stream = streams->first;
+    while (stream && !(stream->is_rank && (stream->pid || stream->group)))
+        stream = stream->next;
+    return stream;
+}
+
+bool streams_stop_ranks(Streams *streams)
+{
+    streams->drops_output = true;
+    for (Stream *stream = streams->first; stream; stream = stream->next) {
+        if (!stream->is_rank || stream->was_asked_to_stop)
+            continue;
+        stream->was_asked_to_stop = true;
+        signal_group(stream, SIGTERM);
+        signal_group(stream, SIGCONT);
+    }
+    return streams_have_ranks(streams);
 }
 
 void streams_clear(Streams *streams)

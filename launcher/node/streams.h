@@ -12,6 +12,7 @@ typedef struct {
     Wire *wire;
     Stream *first;
     uint32_t accepted_count;
+    bool drops_output;
 } Streams;
 
 void streams_add_listener(Streams *streams, uint32_t id, int listener);
@@ -27,7 +28,8 @@ void streams_child_exited(Streams *streams, pid_t pid, int status);
 /* Ends the streams that have nothing more to say, and watches the rest. */
 void streams_watch(Streams *streams, Watchlist *list);
 
-/* Forgets a connection without closing it. Returns its descriptor, or -1. */
-int streams_take_connection(Streams *streams, uint32_t id);
-
+/* Sends TERM to the ranks. From then on all output is dropped, so that it holds up no checkpoint.
+ * False if no rank is running. */
+bool streams_stop_ranks(Streams *streams);
+bool streams_have_ranks(const Streams *streams);
 void streams_clear(Streams *streams);

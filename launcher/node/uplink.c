@@ -5,23 +5,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdlib.h>
 #include <sys/socket.h>
-#include <time.h>
 #include <unistd.h>
-
-struct Lifeline {
-    Lifeline *next;
-    int connection;
-    bool peer_has_uplink;
-};
-
-static long long now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
-}
 
 /* Descriptors of -1 mean that there is no connection. */
 static void use_connection(Uplink *uplink, int input, int output)
@@ -30,34 +15,12 @@ static void use_connection(Uplink *uplink, int input, int output)
     descriptor_close(&uplink->output);
     descriptor_unblock(uplink->input = input);
     descriptor_unblock(uplink->output = output);
-    char has_uplink = (char)(input >= 0);
-    for (const Lifeline *lifeline = uplink->lifelines; lifeline; lifeline = lifeline->next)
-        send(lifeline->connection, &has_uplink, 1, MSG_NOSIGNAL);
 }
 
 void uplink_open(Uplink *uplink, int input, int output, int listener)
 {
     *uplink = (Uplink){.input = -1, .output = -1, .listener = listener, .last_heard_ms = now_ms()};
     use_connection(uplink, input, output);
-}
-
-void uplink_add_lifeline(Uplink *uplink, int connection)
-{
-    Lifeline *lifeline = must_have(malloc(sizeof *lifeline));
-    *lifeline = (Lifeline){uplink->lifelines, connection, connection >= 0};
-    uplink->lifelines = lifeline;
-}
-
-static void hear_peer(void *owner)
-{
-    Lifeline *lifeline = owner;
-    char has_uplink = 0;
-    ssize_t length = read(lifeline->connection, &has_uplink, 1);
-    if (length < 0 && errno == EAGAIN)
-        return;
-    if (length <= 0)
-        descriptor_close(&lifeline->connection);
-    lifeline->peer_has_uplink = has_uplink != 0;
 }
 
 static void accept_launcher(void *owner)
@@ -98,41 +61,23 @@ static void write_frames(void *owner)
         use_connection(uplink, -1, -1);
 }
 
-static long long patience_left_ms(const Uplink *uplink)
-{
-    return uplink->patience_ms ? uplink->last_heard_ms + uplink->patience_ms - now_ms() : INT_MAX;
-}
-
-int uplink_watch(Uplink *uplink, Watchlist *list)
+void uplink_watch(Uplink *uplink, Watchlist *list)
 {
     write_frames(uplink);
     if (uplink->wire.written < uplink->wire.outgoing.length)
         watchlist_add(list, uplink->output, POLLOUT, write_frames, uplink);
     watchlist_add(list, uplink->input, POLLIN, read_frames, uplink);
     watchlist_add(list, uplink->listener, POLLIN, accept_launcher, uplink);
-    for (Lifeline *lifeline = uplink->lifelines; lifeline; lifeline = lifeline->next)
-        watchlist_add(list, lifeline->connection, POLLIN, hear_peer, lifeline);
-    long long left = patience_left_ms(uplink);
-    return uplink_is_abandoned(uplink) || left < 0 ? 0 : left < INT_MAX ? (int)left : INT_MAX;
 }
 
-bool uplink_is_abandoned(const Uplink *uplink)
+long long uplink_deadline_ms(const Uplink *uplink)
 {
-    bool launcher_lives = uplink->input >= 0;
-    for (const Lifeline *lifeline = uplink->lifelines; lifeline; lifeline = lifeline->next)
-        launcher_lives = launcher_lives || lifeline->peer_has_uplink;
-    return !launcher_lives || patience_left_ms(uplink) <= 0;
+    return uplink->timeout_ms ? uplink->last_heard_ms + uplink->timeout_ms : LLONG_MAX;
 }
 
-void uplink_close(Uplink *uplink)
+void uplink_disconnect(Uplink *uplink)
 {
-    while (uplink->lifelines) {
-        Lifeline *lifeline = uplink->lifelines;
-        uplink->lifelines = lifeline->next;
-        descriptor_close(&lifeline->connection);
-        free(lifeline);
-    }
+    write_frames(uplink);
     descriptor_close(&uplink->listener);
     use_connection(uplink, -1, -1);
-    wire_clear(&uplink->wire);
 }

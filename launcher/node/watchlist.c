@@ -1,6 +1,8 @@
 #include "watchlist.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <time.h>
 #include <unistd.h>
 
 typedef struct {
@@ -16,8 +18,17 @@ void watchlist_add(Watchlist *list, int descriptor, short events, Watcher *watch
     buffer_append(&list->calls, &(Call){watcher, owner}, sizeof(Call));
 }
 
-void watchlist_run(Watchlist *list, int timeout_ms)
+long long now_ms(void)
 {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+}
+
+void watchlist_run(Watchlist *list, long long deadline_ms)
+{
+    long long left = deadline_ms - now_ms();
+    int timeout_ms = left < 0 ? 0 : left < INT_MAX ? (int)left : INT_MAX;
     struct pollfd *descriptors = (void *)list->descriptors.bytes;
     const Call *calls = (void *)list->calls.bytes;
     size_t count = list->calls.length / sizeof(Call);

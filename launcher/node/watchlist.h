@@ -15,9 +15,11 @@ typedef struct {
 /* A descriptor of -1 is passed over. */
 void watchlist_add(Watchlist *list, int descriptor, short events, Watcher *watcher, void *owner);
 
-/* Waits, calls the watchers of what is ready, and empties the list. */
-void watchlist_run(Watchlist *list, int timeout_ms);
+/* Waits up to the deadline, calls the watchers of what is ready, and empties the list. */
+void watchlist_run(Watchlist *list, long long deadline_ms);
 void watchlist_clear(Watchlist *list);
+
+long long now_ms(void);
 
 void descriptor_unblock(int descriptor);
 /* Leaves -1 in its place. */

@@ -18,13 +18,13 @@ typedef enum {
     WIRE_LISTEN,  /* address, first port, last port */
     WIRE_CONNECT, /* address, port */
     WIRE_END_INPUT,
-    WIRE_SIGNAL,   /* number; goes to the process group */
-    WIRE_RESIZE,   /* the size of its terminal */
-    WIRE_CLOSE,    /* forget the stream, and kill its process group */
-    WIRE_LIFELINE, /* this connection leads to another node of the job; see uplink.h */
-    WIRE_PING,     /* milliseconds of silence after which to give up; 0 for never */
-    WIRE_RELEASE,  /* the status for mpirun to see */
-    WIRE_SWEEP,    /* kill every descendant, but go on sending their output */
+    WIRE_SIGNAL,  /* number; goes to the process group */
+    WIRE_RESIZE,  /* the size of its terminal */
+    WIRE_CLOSE,   /* forget the stream, and kill its process group */
+    WIRE_OUTLIVE, /* the grace in milliseconds; from now on, wait for a new connection */
+    WIRE_PING,    /* milliseconds of silence after which to give up; 0 for never */
+    WIRE_RELEASE, /* the status for mpirun to see */
+    WIRE_SWEEP,   /* kill every descendant, but go on sending their output */
     WIRE_QUIT,
 
     /* Both ways. */
@@ -40,6 +40,7 @@ typedef enum {
     WIRE_ENDED,     /* errno, or 0 */
     WIRE_DISMISSED, /* MPI has signalled or killed this rank's stand-in; of a host's node, `gpurun
                        stop` is about to kill it */
+    WIRE_DONE,      /* it has obeyed QUIT, so the end of its connection is no outage */
     WIRE_PONG,
 } WireType;
 
@@ -64,7 +65,16 @@ enum {
 #define NODE_CALLERS_SOCKET "callers"
 #define NODE_AGENT "gpurun-agent"
 #define NODE_RECORD "record" /* a line for gpurun ps, which starts with the job's id and a tab */
-#define NODE_FAREWELL "farewell" /* a shell script that the node runs as it ends */
+/* Shell scripts that the node runs: as it ends, and when it gives up waiting for the launcher. */
+#define NODE_ON_EXIT "on-exit"
+#define NODE_ON_TIMEOUT "on-timeout"
+
+/* The first byte from `gpurun-node attach`. */
+enum {
+    NODE_IS_THERE = 'y',
+    NODE_IS_GONE = 'n',
+};
+
 /* Tells an agent or a rank the job folder of the node that it is to call. */
 #define NODE_FOLDER_VARIABLE "GPURUN_NODE_FOLDER"
 #define NODE_PROGRAM_VARIABLE "GPURUN_NODE"

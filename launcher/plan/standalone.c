@@ -1,7 +1,6 @@
 #include "launcher/plan/standalone.h"
 
 #include "base/argv.h"
-#include "launcher/transport/container/sshd.h"
 
 #include <string.h>
 

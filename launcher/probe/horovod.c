@@ -80,11 +80,10 @@ static bool ask(Survey *survey, const char *python, Build *build)
                                                      facts->environment, facts->workdir});
         *survey->connection->stage = "importing Horovod";
         if (!stream_wait_end(process, deadline_after(survey->connection->spec->start_timeout))) {
-            g_autofree char *trouble = stream_trouble(process);
-            Finding *finding = findings_add(survey->findings, SEVERITY_ERROR, "host.stuck",
-                                            survey->connection->host->name,
-                                            "did not finish importing horovod.%s", frameworks[i]);
-            finding_explain(finding, "%s", trouble);
+            g_autofree char *predicate =
+                g_strconcat("did not finish importing horovod.", frameworks[i], NULL);
+            Finding *finding =
+                connection_report_stuck(survey->connection, process, predicate, survey->findings);
             finding_advise(finding, "if " FINDING_HOST " is only slow, raise --start-timeout");
             return false;
         }

@@ -198,7 +198,6 @@ static void adopt(Cluster *cluster, const Search *search, const Candidate *candi
         member->interface = candidate->interfaces->pdata[i];
         member->address = interface_address(member->interface);
         member->interfaces = list_names(&search->hosts[i], member->interface);
-        connection_keep_up(&member->connection);
     }
 }
 
@@ -238,7 +237,6 @@ static void search_among(Cluster *cluster, Search *search, GPtrArray *findings)
             if (!are_all_skipped(cluster->spec, findings, before))
                 return;
         }
-        trial_leave_lifelines(search->trials->pdata[chosen]);
     } else if (cluster->members->len > 1) {
         /* The others could not be reached, so there is nobody to choose with. */
         return;
@@ -263,8 +261,10 @@ void network_choose(Cluster *cluster, GPtrArray *findings)
     g_autoptr(GPtrArray) candidates = candidates_propose(hosts, members->len, findings);
     Search search = {members, hosts, candidates,
                      g_ptr_array_new_with_free_func((GDestroyNotify)trial_free)};
+    unsigned first = findings->len;
     if (candidates->len > 0)
         search_among(cluster, &search, findings);
+    fleet_report_losses(cluster->fleet, findings, first);
     g_ptr_array_unref(search.trials);
     for (unsigned i = 0; i < members->len; i++)
         g_strfreev(hosts[i].wanted);

@@ -315,13 +315,3 @@ void trial_try_ssh_port(Trial *trial)
     for (unsigned i = 0; i < tries->len; i++)
         ((Probe *)tried->pdata[i])->ssh_passes = stream_wait_open(tries->pdata[i], deadline);
 }
-
-void trial_leave_lifelines(Trial *trial)
-{
-    for (const Path *path = trial->paths; path < trial->paths + trial->probes->len; path++) {
-        if (probe_of(path)->to != 0 || !path->incoming || !is_drained(path))
-            continue;
-        helper_tell_about(path->outgoing, WIRE_LIFELINE, 0);
-        helper_tell_about(path->incoming, WIRE_LIFELINE, 0);
-    }
-}

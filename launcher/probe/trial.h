@@ -44,6 +44,3 @@ void trial_try_full_size(Trial *trial, double seconds);
 void trial_report_listeners(const Trial *trial, GPtrArray *findings);
 /* Sees whether the paths that failed are open to SSH. */
 void trial_try_ssh_port(Trial *trial);
-
-/* Hands the connections to the first host over to the nodes; see launcher/node/uplink.h. */
-void trial_leave_lifelines(Trial *trial);

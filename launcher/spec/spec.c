@@ -122,7 +122,8 @@ static void resolve_subcommand(JobSpec *spec)
 {
     bool is_bench = spec->subcommand == SUBCOMMAND_BENCH;
     bool launches = is_bench || (spec->subcommand == SUBCOMMAND_RUN && !spec->check_build);
-    spec->description = describe(spec);
+    if (spec->subcommand != SUBCOMMAND_PS && spec->subcommand != SUBCOMMAND_STOP)
+        spec->description = describe(spec);
     spec->is_thorough = spec->subcommand == SUBCOMMAND_CHECK;
     /* mpirun's own options may map ranks anywhere. */
     spec->needs_every_host = !launches || !spec->rank_count || spec->healthy_hosts_path ||

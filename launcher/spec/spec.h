@@ -34,13 +34,17 @@ typedef struct {
     const char *shipped; /* one of gpurun's own programs, which is copied to the hosts; or NULL */
 } Workload;
 
+/* Of the sshd that a job starts in a container. */
+#define SSHD_DEFAULT_PORT 12345
+
 /* The job's id follows it, in the names of the containers that gpurun starts. */
 #define JOB_CONTAINER_PREFIX "gpurun-"
 
 /* Strings are NULL and numbers 0 when not given, unless a default is named. */
 typedef struct {
     Subcommand subcommand; /* for commands/ alone; the stages go by these: */
-    char *description;     /* for gpurun ps; no arguments, since they may hold a secret */
+    char *description;     /* for gpurun ps, or NULL to stay unlisted; no arguments, as they may be
+                              secret */
     bool is_thorough;      /* also run the checks that are too slow for a launch */
     bool needs_every_host; /* else those that -np leaves without a rank are not reached */
     bool starts_ranks;     /* or checks that it could */

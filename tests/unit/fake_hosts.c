@@ -373,7 +373,7 @@ static void send_packets(const Cluster *cluster, const Fake *fakes)
 
 GPtrArray *fake_hosts_check(const JobSpec *spec, const char *changes)
 {
-    Cluster *cluster = cluster_new(spec, spec->hosts);
+    Cluster *cluster = cluster_new(spec, spec->hosts, NULL);
     cluster->workload = spec_workload(spec);
     unsigned count = cluster->members->len;
     g_autofree Fake *fakes = g_new(Fake, count);
@@ -397,7 +397,6 @@ GPtrArray *fake_hosts_check(const JobSpec *spec, const char *changes)
     findings_merge(findings);
     for (unsigned i = 0; i < count; i++)
         g_hash_table_unref(fakes[i].texts);
-    g_source_remove(cluster->heartbeat);
     cluster_free(cluster);
     return findings;
 }

@@ -1,6 +1,6 @@
 /* What an image requires of the driver, and how its container is asked for. */
 #include "launcher/transport/container/recipe.h"
-#include "launcher/transport/container/requirement.h"
+#include "launcher/transport/requirement.h"
 #include "tests/unit/describe.h"
 
 static const char *judge(const char *variable, const char *driver, const char *model)

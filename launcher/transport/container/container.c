@@ -4,8 +4,22 @@
 #include "launcher/fleet/bootstrap.h"
 #include "launcher/fleet/remote.h"
 #include "launcher/transport/container/engine.h"
-#include "launcher/transport/container/image.h"
 #include "launcher/transport/container/sshd.h"
+#include "launcher/transport/container/start.h"
+#include "launcher/transport/ssh/transport.h"
+#include "launcher/view/console.h"
+
+typedef struct {
+    Transport transport;
+    Transport *outer;
+    const Host *host;
+    HostRole role;
+    Helper *host_helper;
+    StartedContainer *started; /* NULL without --image */
+    Helper *helper;            /* reached through the engine's exec */
+    JobSshd *sshd;             /* NULL unless the ranks start through one */
+    char *route;
+} ContainerTransport;
 
 static bool we_are_in_a_container(void)
 {
@@ -71,34 +85,127 @@ static Helper *exec_helper(const Connection *connection, const char *engine, GPt
     return NULL;
 }
 
-static bool enter(Connection *connection, const char *engine, bool is_worker, GPtrArray *findings)
+/* Nothing else can reach the ranks in there once gpurun is cut off. */
+static void arrange_stop(const ContainerTransport *self, const char *engine)
 {
-    *connection->stage = "entering the container";
-    connection->container_helper = exec_helper(connection, engine, findings);
-    if (!connection->container_helper)
-        return false;
-    connection->venue = VENUE_CONTAINER;
-    connection->job_helper = connection->container_helper;
-    return !is_worker || sshd_start(connection, engine, findings);
+    g_autofree char *script =
+        argv_to_shell(WORDS("exec", engine, "exec", self->host->container, self->helper->program,
+                            "stop-ranks", self->helper->job_folder));
+    remote_leave_file(self->host_helper, NODE_ON_TIMEOUT, script);
 }
 
-bool container_enter(Connection *connection, bool is_worker, bool alone, GPtrArray *findings)
+static bool start_helpers(ContainerTransport *self, Connection *connection, const char *engine,
+                          GPtrArray *findings)
 {
-    if (connection->host->image) {
-        const char *engine = image_start(connection, findings);
-        if (!engine || !any_word_matches(connection->spec->container_args, "--net*"))
-            return engine && enter(connection, engine, is_worker, findings);
-        /* On a network of the user's choosing, it is judged as any running container is. */
+    *connection->stage = "entering the container";
+    gint64 start = g_get_monotonic_time();
+    self->helper = exec_helper(connection, engine, findings);
+    if (!self->helper || (self->role == HOST_WORKER && connection->spec->starts_ranks &&
+                          !sshd_start(connection, self->helper, engine, &self->sshd, findings)))
+        return false;
+    arrange_stop(self, engine);
+
+    const Host *host = self->host;
+    const char *name = host->image ? host->image : host->container;
+    g_autofree char *way =
+        self->sshd ? g_strdup_printf("sshd on port %u", sshd_port(self->sshd)) : g_strdup("exec");
+    console_trace("%s: entered %s in %.3f s, through %s", host->name, host->container,
+                  seconds_since(start), way);
+    self->route = self->sshd ? g_strdup_printf("%s, by sshd on %u", name, sshd_port(self->sshd))
+                             : g_strdup_printf("%s, by exec", name);
+    connection->venue = VENUE_CONTAINER;
+    connection->route = self->route;
+    connection->image = self->started ? self->started->image : NULL;
+    connection->home_helper = self->helper;
+    connection->job_helper = self->sshd ? sshd_helper(self->sshd) : self->helper;
+    return true;
+}
+
+static bool enter(Transport *transport, Connection *connection, GPtrArray *findings)
+{
+    ContainerTransport *self = (ContainerTransport *)transport;
+    self->host_helper = connection->host_helper;
+    *connection->stage = "entering the container";
+    if (self->host->image) {
+        self->started = container_start(connection, findings);
+        if (!self->started)
+            return false;
+        /* On a network of the user's choosing, it is checked as any running container is. */
+        if (!any_word_matches(connection->spec->container_args, "--net*"))
+            return start_helpers(self, connection, self->started->engine, findings);
     }
     EngineAnswer answer = ask_engines(connection);
     /* From inside the master container, this machine is that container. */
     if (connection->venue == VENUE_THIS_MACHINE && answer.outcome <= ENGINE_DOWN &&
         we_are_in_a_container()) {
-        findings_add(findings, SEVERITY_NOTE, "container.inside", connection->host->name,
-                     "is a container already, so gpurun takes it for %s",
-                     connection->host->container);
+        findings_add(findings, SEVERITY_NOTE, "container.inside", self->host->name,
+                     "is a container already, so gpurun takes it for %s", self->host->container);
         return true;
     }
-    return engine_judge(&answer, connection->host, alone, findings) &&
-           enter(connection, answer.engine, is_worker, findings);
+    return engine_judge(&answer, self->host, self->role == HOST_ALONE, findings) &&
+           start_helpers(self, connection, answer.engine, findings);
+}
+
+static Transport *outer_of(const Transport *self)
+{
+    return ((const ContainerTransport *)self)->outer;
+}
+
+static bool acquire(Transport *self, Connection *connection, GPtrArray *findings)
+{
+    return outer_of(self)->kind->acquire(outer_of(self), connection, findings);
+}
+
+static Stream *reopen(Transport *self, char **arguments, bool *was_denied, GPtrArray *findings)
+{
+    return outer_of(self)->kind->reopen(outer_of(self), arguments, was_denied, findings);
+}
+
+static char **command(const Transport *self, char **arguments)
+{
+    return outer_of(self)->kind->command(outer_of(self), arguments);
+}
+
+static Finding *describe_loss(const Transport *transport)
+{
+    const ContainerTransport *self = (const ContainerTransport *)transport;
+    if (!self->helper || self->helper->state != HELPER_LOST ||
+        self->host_helper->state == HELPER_LOST)
+        return NULL;
+    Finding *finding = finding_new(SEVERITY_ERROR, "host.lost", self->host->name,
+                                   "lost gpurun's helper in %s", self->host->container);
+    finding_explain(finding,
+                    "The container was stopped, its engine restarted, or the helper was killed.");
+    return finding;
+}
+
+static bool release(Transport *transport, Deadline deadline)
+{
+    const ContainerTransport *self = (ContainerTransport *)transport;
+    /* The container's helper goes first: the host's could only kill the engine's client. */
+    bool has_quit = helper_quit(self->helper, deadline);
+    return self->outer->kind->release(self->outer, deadline) && has_quit;
+}
+
+static void free_transport(Transport *transport)
+{
+    ContainerTransport *self = (ContainerTransport *)transport;
+    sshd_free(self->sshd);
+    helper_free(self->helper);
+    g_clear_pointer(&self->started, started_container_free);
+    self->outer->kind->free(self->outer);
+    g_free(self->route);
+    g_free(self);
+}
+
+Transport *container_transport_new(const JobSpec *spec, const Host *host, HostRole role)
+{
+    static const TransportKind kind = {"SSH",   acquire,       enter,   reopen,
+                                       command, describe_loss, release, free_transport};
+    Transport *outer = ssh_transport_new(spec, host, role);
+    if (!host->container)
+        return outer;
+    ContainerTransport *self = g_new(ContainerTransport, 1);
+    *self = (ContainerTransport){{&kind}, outer, host, role};
+    return &self->transport;
 }

@@ -1,9 +1,7 @@
-/* Gets from a host into its Docker or Podman container. */
+/* Reaches a host's Docker or Podman container, through the helper on the machine itself. */
 #pragma once
 
-#include "launcher/fleet/connection.h"
+#include "launcher/transport/transport.h"
 
-/* Makes connection->job_node one that runs in the container. For a worker, which is any host of a
- * job but the first, that is through an sshd started there. False if an error was added to the
- * findings. */
-bool container_enter(Connection *connection, bool is_worker, bool alone, GPtrArray *findings);
+/* For a host with no container, this is the SSH transport. */
+Transport *container_transport_new(const JobSpec *spec, const Host *host, HostRole role);

@@ -1,9 +1,9 @@
 launcher_sources += files(
   'container.c',
   'engine.c',
-  'image.c',
+  'kept.c',
   'pull.c',
   'recipe.c',
-  'requirement.c',
   'sshd.c',
+  'start.c',
   'supplies.c')

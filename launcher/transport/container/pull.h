@@ -1,4 +1,4 @@
-/* What Docker and Podman say while they pull an image, and of one that they have. Pure. */
+/* What Docker and Podman say while they pull an image. Pure. */
 #pragma once
 
 #include "launcher/view/finding.h"
@@ -9,13 +9,3 @@ void pull_blame(const char *engine, const char *image, const char *trouble, cons
 
 /* "pulling the image, 3 of 7 layers"; it is never freed. */
 const char *pull_progress(const char *output, const char *errors);
-
-typedef struct {
-    char *identity; /* the same under any engine and storage driver, unlike the image's id */
-    char *created;  /* a date */
-    char **environment;
-} Image;
-
-/* From `ENGINE image inspect`. NULL if it is not that. */
-Image *image_read(const char *json);
-void image_free(Image *image);

@@ -2,10 +2,9 @@
 
 #include "base/text.h"
 #include "launcher/fleet/bootstrap.h"
-#include "launcher/fleet/reach.h"
 #include "launcher/fleet/remote.h"
-#include "launcher/fleet/socket.h"
 #include "launcher/fleet/tunnel.h"
+#include "launcher/transport/ssh/transport.h"
 
 #include <string.h>
 
@@ -20,7 +19,6 @@ struct JobSshd {
     Stream *process;
     unsigned port;
     Tunnel *tunnel;
-    Login *login;
     Helper *helper;
 };
 
@@ -86,10 +84,8 @@ static bool listen_on_some_port(JobSshd *sshd, Helper *helper, PortRange ports, 
     }
 }
 
-static bool log_in(JobSshd *sshd, const Connection *connection, GError **error)
+static bool log_in(JobSshd *sshd, const JobSpec *spec, Helper *outside, GError **error)
 {
-    const JobSpec *spec = connection->spec;
-    Helper *outside = connection->container_helper;
     g_autofree char *user = g_strchomp(g_strdup(sshd->process->output->str));
     /* Its folders go inside those of the outer node, which sweeps up for both. */
     g_autofree char *command =
@@ -97,12 +93,12 @@ static bool log_in(JobSshd *sshd, const Connection *connection, GError **error)
     int socket;
     sshd->tunnel = tunnel_new(helper_connect(outside, LOOPBACK, sshd->port), &socket);
     task_step_aside();
-    sshd->login = login_open_pinned(socket, user, sshd->host_key, sshd->user_key, command,
-                                    bootstrap_timeout(spec), error);
+    Login *login = login_open_pinned(socket, user, sshd->host_key, sshd->user_key, command,
+                                     bootstrap_timeout(spec), error);
     task_step_back();
-    if (!sshd->login)
+    if (!login)
         return false;
-    g_autoptr(Stream) stream = socket_stream_new(login_take_socket(sshd->login));
+    g_autoptr(Stream) stream = ssh_stream_new(login);
     if (!bootstrap_converse(stream, spec, error))
         return false;
     sshd->helper = helper_new(g_steal_pointer(&stream));
@@ -145,18 +141,18 @@ static bool explain_failure(const JobSshd *sshd, const Connection *connection, c
     return true;
 }
 
-bool sshd_start(Connection *connection, const char *engine, GPtrArray *findings)
+bool sshd_start(const Connection *connection, Helper *in_container, const char *engine,
+                JobSshd **started, GPtrArray *findings)
 {
     JobSshd *sshd = g_new0(JobSshd, 1);
     sshd->host_key = job_key_new();
     sshd->user_key = job_key_new();
-    Helper *helper = connection->container_helper;
     PortRange ports = ports_to_try(connection->spec);
     Deadline deadline = deadline_after(connection->spec->start_timeout);
     g_autoptr(GError) error = NULL;
-    if (!write_keys(sshd, helper, deadline, &error) ||
-        !listen_on_some_port(sshd, helper, ports, deadline, &error) ||
-        !log_in(sshd, connection, &error)) {
+    if (!write_keys(sshd, in_container, deadline, &error) ||
+        !listen_on_some_port(sshd, in_container, ports, deadline, &error) ||
+        !log_in(sshd, connection->spec, in_container, &error)) {
         bool can_go_on = explain_failure(sshd, connection, engine, error, findings);
         sshd_free(sshd);
         return can_go_on;
@@ -165,9 +161,13 @@ bool sshd_start(Connection *connection, const char *engine, GPtrArray *findings)
         findings_add(findings, SEVERITY_NOTE, "container.port", connection->host->name,
                      "has port %u taken, so this job's sshd uses port %u", ports.first, sshd->port);
     stream_watch(sshd->process, discard_log, sshd->process);
-    connection->sshd = sshd;
-    connection->job_helper = sshd->helper;
+    *started = sshd;
     return true;
+}
+
+Helper *sshd_helper(const JobSshd *sshd)
+{
+    return sshd->helper;
 }
 
 unsigned sshd_port(const JobSshd *sshd)
@@ -180,7 +180,6 @@ void sshd_free(JobSshd *sshd)
     if (!sshd)
         return;
     helper_free(sshd->helper);
-    reach_hang_up(sshd->login);
     tunnel_free(sshd->tunnel);
     stream_close(sshd->process);
     job_key_free(sshd->host_key);

@@ -6,13 +6,13 @@
 
 #include "launcher/fleet/connection.h"
 
-enum {
-    SSHD_DEFAULT_PORT = 12345,
-};
+typedef struct JobSshd JobSshd;
 
-/* Makes connection->job_node one that the sshd started. Where the image cannot run sshd, adds a
- * note and leaves it as it is. False if an error was added to the findings. */
-bool sshd_start(Connection *connection, const char *engine, GPtrArray *findings);
-
+/* Starts an sshd with the container's helper, and another helper through it. `started` is left
+ * NULL, with a note, where the image cannot run sshd. False if an error was added to the findings.
+ */
+bool sshd_start(const Connection *connection, Helper *in_container, const char *engine,
+                JobSshd **started, GPtrArray *findings);
+Helper *sshd_helper(const JobSshd *sshd);
 unsigned sshd_port(const JobSshd *sshd);
 void sshd_free(JobSshd *sshd);

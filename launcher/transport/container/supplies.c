@@ -3,7 +3,7 @@
 #include "base/argv.h"
 #include "base/match.h"
 #include "launcher/fleet/remote.h"
-#include "launcher/transport/container/requirement.h"
+#include "launcher/transport/requirement.h"
 #include "mpi-glue/program.h"
 
 #include <string.h>
@@ -29,6 +29,7 @@ typedef struct {
     GPtrArray *findings;
     GPtrArray *paths;
     Stream *stat, *memory, *tools, *gpus;
+    const Image *image;
 } Inventory;
 
 static GPtrArray *list_paths(const JobSpec *spec)
@@ -132,7 +133,7 @@ static bool supply_gpus(const Inventory *inventory, Recipe *recipe)
         return true;
     if (*driver && !spec_skip_check(spec, "image.cuda") &&
         !any_word_matches(spec->container_args, "*NVIDIA_DISABLE_REQUIRE=*") &&
-        requirement_judge(connection->image->environment, driver, model, false, name,
+        requirement_judge(inventory->image->environment, driver, model, false, name,
                           inventory->findings))
         return false;
     if (any_word_matches(spec->container_args,
@@ -169,7 +170,8 @@ static bool read_inventory(const Inventory *inventory, Recipe *recipe)
     return check_volumes(inventory) && supply_gpus(inventory, recipe);
 }
 
-bool supplies_find(const Connection *connection, Recipe *recipe, GPtrArray *findings)
+bool supplies_find(const Connection *connection, const Image *image, Recipe *recipe,
+                   GPtrArray *findings)
 {
     Helper *helper = connection->host_helper;
     g_autoptr(GPtrArray) paths = list_paths(connection->spec);
@@ -183,6 +185,6 @@ bool supplies_find(const Connection *connection, Recipe *recipe, GPtrArray *find
             ? NULL
             : connection_run(connection, WORDS("nvidia-smi", "--query-gpu=driver_version,name",
                                                "--format=csv,noheader,nounits"));
-    return read_inventory(&(Inventory){connection, findings, paths, stat, memory, tools, gpus},
-                          recipe);
+    return read_inventory(
+        &(Inventory){connection, findings, paths, stat, memory, tools, gpus, image}, recipe);
 }

@@ -6,4 +6,5 @@
 
 /* Fills in the recipe, which has its engine. False if an error was added to the findings, as for a
  * driver that the image cannot run on. */
-bool supplies_find(const Connection *connection, Recipe *recipe, GPtrArray *findings);
+bool supplies_find(const Connection *connection, const Image *image, Recipe *recipe,
+                   GPtrArray *findings);

@@ -24,6 +24,7 @@ struct Login {
     int socket;
     char *method;
     char *by_hand;
+    char **ssh_argv;
 };
 
 typedef struct {
@@ -230,8 +231,12 @@ LoginResult login_open(const LoginRequest *request, Login **login, GPtrArray *fi
     *login = is_local || attempt.fault.kind != FAULT_NONE ? NULL : log_in(&attempt);
     if (!is_local && !*login)
         report_failure(&attempt);
-    if (*login)
+    if (*login) {
+        LoginRequest bare = *request;
+        bare.command = NULL;
+        (*login)->ssh_argv = external_argv(&bare, attempt.config, false);
         (*login)->by_hand = fault_ssh_by_hand(request, attempt.config);
+    }
     gate_leave(ALL_LOGINS);
     LoginResult failure = fault_is_denial(&attempt.fault) ? LOGIN_DENIED : LOGIN_FAILED;
 
@@ -277,6 +282,11 @@ const char *login_method(const Login *login)
     return login->method;
 }
 
+char **login_ssh_argv(const Login *login)
+{
+    return login->ssh_argv;
+}
+
 const char *login_by_hand(const Login *login)
 {
     return login->by_hand;
@@ -291,6 +301,7 @@ void login_close(Login *login)
     if (login->socket >= 0)
         close(login->socket);
     g_free(login->method);
+    g_strfreev(login->ssh_argv);
     g_free(login->by_hand);
     g_free(login);
 }

@@ -60,5 +60,9 @@ const char *login_method(const Login *login);
 /* For a fix: an ssh command that logs in the same way and runs `true`. NULL if pinned. */
 const char *login_by_hand(const Login *login);
 
+/* The words of a command that logs in the same way, to which the remote command must be added. It
+ * needs nothing of this process. NULL if pinned. */
+char **login_ssh_argv(const Login *login);
+
 /* Drops the connection at once, even a dead one, and leaves no thread or process behind. */
 void login_close(Login *login);

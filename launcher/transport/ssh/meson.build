@@ -17,4 +17,5 @@ launcher_sources += files(
   'resolve.c',
   'session.c',
   'tail.c',
+  'transport.c',
   'watchdog.c')

@@ -1,8 +1,9 @@
-#include "launcher/transport/container/image.h"
+#include "launcher/transport/container/start.h"
 
 #include "base/argv.h"
 #include "launcher/fleet/remote.h"
 #include "launcher/transport/container/engine.h"
+#include "launcher/transport/container/pull.h"
 #include "launcher/transport/container/supplies.h"
 #include "launcher/view/console.h"
 
@@ -14,12 +15,12 @@
 #define LEAST_START_SECONDS 120
 
 /* ENGINE_NO_CONTAINER stands for an engine that works and lacks the image. */
-static EngineAnswer inspect_image(Connection *connection, const char *engine)
+static EngineAnswer inspect_image(const Connection *connection, const char *engine, Image **image)
 {
     g_autoptr(Stream) inspect =
         connection_ask(connection, WORDS(engine, "image", "inspect", connection->host->image));
-    connection->image = stream_status(inspect) == 0 ? image_read(inspect->output->str) : NULL;
-    if (connection->image)
+    *image = stream_status(inspect) == 0 ? image_read(inspect->output->str) : NULL;
+    if (*image)
         return (EngineAnswer){ENGINE_RUNNING, engine};
     g_autofree char *trouble = stream_trouble(inspect);
     return engine_read(engine, stream_status(inspect), "", trouble);
@@ -30,19 +31,20 @@ static unsigned usefulness(const EngineAnswer *answer)
     return answer->outcome == ENGINE_NO_CONTAINER ? ENGINE_STOPPED : answer->outcome;
 }
 
-static EngineAnswer choose_engine(Connection *connection)
+static EngineAnswer choose_engine(const Connection *connection, Image **image)
 {
     g_auto(GStrv) engines = engine_candidates(connection->spec);
     EngineAnswer best = {0};
-    for (char **engine = engines; *engine && !connection->image; engine++) {
-        EngineAnswer answer = inspect_image(connection, g_intern_string(*engine));
+    for (char **engine = engines; *engine && !*image; engine++) {
+        EngineAnswer answer = inspect_image(connection, g_intern_string(*engine), image);
         if (engine == engines || usefulness(&answer) > usefulness(&best))
             best = answer;
     }
     return best;
 }
 
-static bool pull(Connection *connection, const char *engine, GPtrArray *findings)
+static bool pull(const Connection *connection, const char *engine, Image **image,
+                 GPtrArray *findings)
 {
     static bool was_announced;
     const Host *host = connection->host;
@@ -59,7 +61,8 @@ static bool pull(Connection *connection, const char *engine, GPtrArray *findings
                task_wait(&process->change, deadline))
             continue;
     }
-    if (stream_status(process) == 0 && inspect_image(connection, engine).outcome == ENGINE_RUNNING)
+    if (stream_status(process) == 0 &&
+        inspect_image(connection, engine, image).outcome == ENGINE_RUNNING)
         return true;
     g_autofree char *trouble = process->ended
                                    ? engine_complaint(process)
@@ -82,24 +85,24 @@ static bool arrange_removal(const Connection *connection, const char *engine, GP
     g_autofree char *script = connection->spec->keep_containers
                                   ? recipe_removal_if_unstarted(engine, name)
                                   : recipe_removal(engine, name);
-    g_autofree char *path = g_build_filename(helper->job_folder, NODE_FAREWELL, NULL);
+    g_autofree char *path = g_build_filename(helper->job_folder, NODE_ON_EXIT, NULL);
     g_autoptr(Stream) write = remote_write(helper, path, script, strlen(script));
     return connection_wait(connection, write, "preparing the container",
                            deadline_after(connection->spec->start_timeout), findings);
 }
 
-static bool try_to_start(Connection *connection, const Recipe *recipe)
+static bool try_to_start(const Connection *connection, const Recipe *recipe, Stream **process)
 {
     Helper *helper = connection->host_helper;
     g_auto(GStrv) argv = recipe_command(recipe, connection->spec, connection->host);
-    stream_close(connection->container_process);
-    Stream *process = connection->container_process =
-        helper_spawn(helper, &(Spawn){argv, helper->environment, .flags = SPAWN_INPUT});
+    stream_close(*process);
+    *process = helper_spawn(helper, &(Spawn){argv, helper->environment, .flags = SPAWN_INPUT});
     Deadline deadline = deadline_after(MAX(connection->spec->start_timeout, LEAST_START_SECONDS));
-    return stream_wait_text(process, RECIPE_READY, deadline);
+    return stream_wait_text(*process, RECIPE_READY, deadline);
 }
 
-static bool start(Connection *connection, Recipe *recipe, GPtrArray *findings)
+static bool start(const Connection *connection, Recipe *recipe, Stream **process,
+                  GPtrArray *findings)
 {
     const Host *host = connection->host;
     /* An earlier attempt of this job may have left one. */
@@ -107,8 +110,8 @@ static bool start(Connection *connection, Recipe *recipe, GPtrArray *findings)
         remove_container(connection, recipe->engine);
     if (!arrange_removal(connection, recipe->engine, findings))
         return false;
-    while (!try_to_start(connection, recipe)) {
-        g_autofree char *trouble = engine_complaint(connection->container_process);
+    while (!try_to_start(connection, recipe, process)) {
+        g_autofree char *trouble = engine_complaint(*process);
         remove_container(connection, recipe->engine);
         if (recipe_adapt(recipe, trouble))
             continue;
@@ -135,21 +138,37 @@ static bool start(Connection *connection, Recipe *recipe, GPtrArray *findings)
     return true;
 }
 
-const char *image_start(Connection *connection, GPtrArray *findings)
+static bool prepare_and_start(StartedContainer *self, const Connection *connection,
+                              GPtrArray *findings)
 {
     *connection->stage = "looking for the image";
-    EngineAnswer answer = choose_engine(connection);
+    EngineAnswer answer = choose_engine(connection, &self->image);
+    self->engine = answer.engine;
     if (answer.outcome == ENGINE_NO_CONTAINER) {
-        if (!pull(connection, answer.engine, findings))
-            return NULL;
-    } else if (!connection->image) {
-        engine_judge(&answer, connection->host, true, findings);
-        return NULL;
+        if (!pull(connection, answer.engine, &self->image, findings))
+            return false;
+    } else if (!self->image) {
+        return engine_judge(&answer, connection->host, true, findings);
     }
     g_autoptr(GPtrArray) folders = argv_new();
     Recipe recipe = {answer.engine, connection_user(connection), folders};
-    if (!supplies_find(connection, &recipe, findings))
-        return NULL;
+    if (!supplies_find(connection, self->image, &recipe, findings))
+        return false;
     *connection->stage = "starting the container";
-    return start(connection, &recipe, findings) ? answer.engine : NULL;
+    return start(connection, &recipe, &self->process, findings);
+}
+
+StartedContainer *container_start(const Connection *connection, GPtrArray *findings)
+{
+    StartedContainer *self = g_new0(StartedContainer, 1);
+    if (!prepare_and_start(self, connection, findings))
+        g_clear_pointer(&self, started_container_free);
+    return self;
+}
+
+void started_container_free(StartedContainer *container)
+{
+    stream_close(container->process);
+    image_free(container->image);
+    g_free(container);
 }

@@ -1,4 +1,4 @@
-#include "launcher/transport/container/requirement.h"
+#include "launcher/transport/requirement.h"
 
 #include "base/argv.h"
 #include "base/printable.h"

@@ -1,0 +1,2 @@
+launcher_sources += files(
+  'local.c')

@@ -1,0 +1,3 @@
+launcher_sources += files(
+  'image.c',
+  'requirement.c')
