@@ -1,35 +1,42 @@
 #include "launcher/view/lines.h"
 
-#include <glib/gstdio.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 enum {
-    MAX_HELD_BYTES = 256 << 10,
+    /* An unfinished line is held in memory up to these limits, which docs/jobs.md states. */
+    ALWAYS_HELD_BYTES = 256 << 10,
+    MAX_HELD_BYTES = 8 << 20,
+    MAX_TOTAL_HELD_BYTES = 32 << 20,
     TIMESTAMP_WIDTH = 24,
     UNFINISHED_MILLISECONDS = 100,
 };
+
+typedef enum {
+    LINE_HELD,
+    LINE_WAITING, /* too long to hold more of, while another line has reserved the sink */
+    LINE_FLOWING, /* passed on as it comes */
+} LineState;
 
 struct Lines {
     Sink *sink;
     LineStyle style; /* its tag is our copy */
 
-    /* The unfinished line: first what is in the spill file, then what is held. Waiting for its end
-     * while other ranks are held back could deadlock the job. */
-    int spill;
-    size_t spilled;
-    GString *held;
+    GString *held; /* of the unfinished line */
+    LineState state;
+    unsigned expiries; /* the sink's, when the line began to wait */
     guint timer;
 
     char last_shown;
     bool is_bar; /* this line has had a \r */
 };
 
+static size_t total_held;
+
 Lines *lines_new(Sink *sink, const LineStyle *style)
 {
     Lines *lines = g_new(Lines, 1);
-    *lines = (Lines){sink, *style, .spill = -1, .held = g_string_new(NULL), .last_shown = '\n'};
+    *lines = (Lines){sink, *style, g_string_new(NULL), .last_shown = '\n'};
     lines->style.tag = g_strdup(style->tag);
     return lines;
 }
@@ -59,16 +66,26 @@ static void put_prefix(Lines *lines)
     put(lines, lines->style.tag, strlen(lines->style.tag));
 }
 
+static void drop_held(Lines *lines)
+{
+    total_held -= lines->held->len;
+    g_string_truncate(lines->held, 0);
+    if (lines->held->allocated_len > ALWAYS_HELD_BYTES) {
+        g_string_free(lines->held, TRUE);
+        lines->held = g_string_new(NULL);
+    }
+}
+
 /* Shows what has been kept back, and then these bytes. */
 static void show(Lines *lines, const char *bytes, size_t length)
 {
     GString *held = lines->held;
-    size_t total = lines->spilled + held->len + length;
+    size_t total = held->len + length;
     if (total == 0)
         return;
-    char last = length ? bytes[length - 1] : held->len ? held->str[held->len - 1] : ' ';
+    char last = length ? bytes[length - 1] : held->str[held->len - 1];
     bool is_open = sink_has_open_line(lines->sink, lines);
-    if (lines->style.noise && total == length &&
+    if (lines->style.noise && total == length && lines->state == LINE_HELD &&
         memmem(bytes, length, lines->style.noise, strlen(lines->style.noise)))
         return;
     /* A bar that starts with \r has nothing to go back over on a new line. */
@@ -79,15 +96,15 @@ static void show(Lines *lines, const char *bytes, size_t length)
     bool only_ends_line = total == 1 && last == '\n' && lines->last_shown != '\n';
     if (!only_ends_line && (!is_open || lines->last_shown == '\r'))
         put_prefix(lines);
-    if (lines->spill >= 0)
-        sink_write_file(lines->sink, lines, lines->spill, lines->spilled);
     put(lines, held->str, held->len);
-    /* Another writer may have ended the line for us. */
+    /* Another source may have ended the line for us. */
     if (is_open || !only_ends_line)
         put(lines, bytes, length);
-    g_string_truncate(held, 0);
-    lines->spill = -1;
-    lines->spilled = 0;
+    drop_held(lines);
+    if (last == '\n' || last == '\r') {
+        lines->state = LINE_HELD;
+        sink_release(lines->sink, lines);
+    }
     lines->last_shown = last;
     lines->is_bar = last == '\r' || (lines->is_bar && last != '\n');
     g_clear_handle_id(&lines->timer, g_source_remove);
@@ -101,18 +118,28 @@ static gboolean show_unfinished(void *data)
     return G_SOURCE_REMOVE;
 }
 
-/* What the disk does not take stays in memory. */
-static void spill(Lines *lines)
+static bool holds_too_much(const Lines *lines)
 {
-    g_autofree char *path = NULL;
-    if (lines->spill < 0 &&
-        (lines->spill = g_file_open_tmp("gpurun-line-XXXXXX", &path, NULL)) >= 0)
-        g_unlink(path);
-    ssize_t written = write(lines->spill, lines->held->str, lines->held->len);
-    if (written > 0) {
-        lines->spilled += (size_t)written;
-        g_string_erase(lines->held, 0, written);
+    return lines->held->len >
+           (total_held > MAX_TOTAL_HELD_BYTES ? ALWAYS_HELD_BYTES : MAX_HELD_BYTES);
+}
+
+bool lines_make_room(Lines *lines)
+{
+    if (sink_is_full(lines->sink, lines))
+        return false;
+    if (lines->state == LINE_HELD && holds_too_much(lines)) {
+        lines->state = LINE_WAITING;
+        lines->expiries = sink_expiries(lines->sink);
     }
+    /* When a reservation expires, all who wait go on. Ranks that write in step would otherwise
+     * stall once for each of them. */
+    if (lines->state == LINE_WAITING &&
+        (lines->expiries != sink_expiries(lines->sink) || sink_reserve(lines->sink, lines))) {
+        lines->state = LINE_FLOWING;
+        show(lines, NULL, 0);
+    }
+    return lines->state != LINE_WAITING;
 }
 
 void lines_add(Lines *lines, const char *bytes, size_t length)
@@ -126,13 +153,14 @@ void lines_add(Lines *lines, const char *bytes, size_t length)
             carriage && (carriage + 1 < newline || newline == end) ? carriage : newline;
         if (stop == end) {
             g_string_append_len(lines->held, bytes, end - bytes);
+            total_held += (size_t)(end - bytes);
             break;
         }
         show(lines, bytes, (size_t)(stop + 1 - bytes));
         bytes = stop + 1;
     }
-    if (lines->held->len > MAX_HELD_BYTES)
-        spill(lines);
+    if (lines->state == LINE_FLOWING)
+        show(lines, NULL, 0);
     if (lines->held->len > 0 && (lines->is_bar || lines->style.prompts) && !lines->timer)
         lines->timer = g_timeout_add(UNFINISHED_MILLISECONDS, show_unfinished, lines);
 }
@@ -145,6 +173,7 @@ void lines_free(Lines *lines)
     /* Untagged output stays as it was written, to the last byte. */
     if (*lines->style.tag && sink_has_open_line(lines->sink, lines))
         put(lines, "\n", 1);
+    sink_release(lines->sink, lines);
     g_clear_handle_id(&lines->timer, g_source_remove);
     g_string_free(lines->held, TRUE);
     g_free((char *)lines->style.tag);

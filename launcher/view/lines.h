@@ -1,4 +1,4 @@
-/* Passes one stream of a process to a sink in whole lines, so that no other writer splits them. */
+/* Passes one stream of a process to a sink in whole lines, so that no other source splits them. */
 #pragma once
 
 #include "launcher/view/sink.h"
@@ -13,6 +13,8 @@ typedef struct {
 } LineStyle;
 
 Lines *lines_new(Sink *sink, const LineStyle *style);
+/* Call it before each lines_add(). If it is false, wait until the sinks' watcher is called. */
+bool lines_make_room(Lines *lines);
 void lines_add(Lines *lines, const char *bytes, size_t length);
 /* How many columns the tag and the time take. */
 unsigned lines_prefix_width(const Lines *lines);

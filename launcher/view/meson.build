@@ -18,4 +18,5 @@ launcher_sources += files(
   'sizes.c',
   'table.c',
   'terminal.c',
-  'transcript.c')
+  'transcript.c',
+  'writer.c')

@@ -1,42 +1,56 @@
 #include "launcher/view/sink.h"
 
+#include "launcher/view/writer.h"
+
 #include <errno.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
-    FULL_BYTES = 256 << 10,
+    RESERVATION_MILLISECONDS = 5000,
 };
 
-typedef struct {
-    GString *text; /* or, if it is NULL, the file */
-    int file;
-    size_t length;
-} Piece;
-
 struct Sink {
-    int descriptor;
-    char *name;
-    GQueue pieces;
-    size_t backlog;
-    const void *open_line; /* its writer */
-    bool is_terminal, writing, closed;
-    int failure;
+    Writer *writer;
+    bool is_terminal;
+    GString *deferred;     /* what others have written during a reservation */
+    const void *open_line; /* the source of the last line written, if that has no end yet */
+    const void *deferred_open_line;
+    const void *reserved_for;
+    guint expiry; /* runs while a source is kept waiting */
+    unsigned expiries;
 };
 
 static struct {
-    unsigned writing;
-    GCond change;
     void (*on_change)(void *owner);
     void *owner;
-} all;
+} watcher;
+
+static gboolean tell_watcher(void *unused)
+{
+    (void)unused;
+    if (watcher.on_change)
+        watcher.on_change(watcher.owner);
+    return G_SOURCE_REMOVE;
+}
+
+static void on_writer_news(const char *name, int failure)
+{
+    if (failure && failure != EPIPE) {
+        g_autofree char *line =
+            g_strdup_printf("gpurun: cannot write to %s, so the rest of it is lost: %s\n", name,
+                            g_strerror(failure));
+        sink_write(sink_stderr(), name, line, strlen(line));
+    }
+    tell_watcher(NULL);
+}
 
 Sink *sink_new(int descriptor, const char *name)
 {
     Sink *sink = g_new(Sink, 1);
-    *sink = (Sink){descriptor, g_strdup(name), .is_terminal = isatty(descriptor)};
+    *sink = (Sink){writer_new(descriptor, name, on_writer_news), isatty(descriptor),
+                   g_string_new(NULL)};
     return sink;
 }
 
@@ -63,146 +77,86 @@ Sink *sink_stderr(void)
     return sink;
 }
 
-static int write_all(int descriptor, const char *bytes, size_t length)
+static bool must_wait(const Sink *sink, const void *source)
 {
-    for (size_t done = 0; done < length;) {
-        ssize_t written = write(descriptor, bytes + done, length - done);
-        if (written >= 0)
-            done += (size_t)written;
-        else if (errno == EAGAIN)
-            poll(&(struct pollfd){descriptor, POLLOUT}, 1, -1);
-        else
-            return errno;
-    }
-    return 0;
+    return sink->reserved_for && sink->reserved_for != source;
 }
 
-static int write_piece(int descriptor, const Piece *piece)
-{
-    if (piece->text)
-        return write_all(descriptor, piece->text->str, piece->length);
-    char chunk[1 << 16];
-    int failure = 0;
-    for (size_t done = 0; done < piece->length && !failure;) {
-        ssize_t length =
-            pread(piece->file, chunk, MIN(sizeof chunk, piece->length - done), (off_t)done);
-        if (length <= 0)
-            return EIO;
-        failure = write_all(descriptor, chunk, (size_t)length);
-        done += (size_t)length;
-    }
-    return failure;
-}
-
-static void free_piece(Piece *piece)
-{
-    if (piece->text)
-        g_string_free(piece->text, TRUE);
-    else
-        close(piece->file);
-    g_free(piece);
-}
-
-static void give_up(Sink *sink, int failure)
-{
-    sink->failure = failure;
-    if (failure == EPIPE)
-        return;
-    g_autofree char *line =
-        g_strdup_printf("gpurun: cannot write to %s, so the rest of it is lost: %s\n", sink->name,
-                        g_strerror(failure));
-    sink_write(sink_stderr(), sink, line, strlen(line));
-}
-
-static void free_if_done(Sink *sink)
-{
-    if (!sink->closed || sink->writing)
-        return;
-    close(sink->descriptor);
-    g_free(sink->name);
-    g_free(sink);
-}
-
-static void write_pieces(void *data)
+static gboolean expire(void *data)
 {
     Sink *sink = data;
-    for (Piece *piece; (piece = g_queue_pop_head(&sink->pieces));) {
-        bool wanted = !sink->failure;
-        task_step_aside();
-        int failure = wanted ? write_piece(sink->descriptor, piece) : 0;
-        task_step_back();
-        bool was_full = sink_is_full(sink);
-        sink->backlog -= piece->length;
-        free_piece(piece);
-        if (failure)
-            give_up(sink, failure);
-        if ((was_full || failure) && all.on_change)
-            all.on_change(all.owner);
-    }
-    sink->writing = false;
-    all.writing--;
-    g_cond_broadcast(&all.change);
-    free_if_done(sink);
+    sink->expiries++;
+    sink_release(sink, sink->reserved_for);
+    return G_SOURCE_REMOVE;
 }
 
-static Piece *add_piece(Sink *sink, Piece piece)
+static void start_waiting(Sink *sink)
 {
-    Piece *added = g_new(Piece, 1);
-    *added = piece;
-    g_queue_push_tail(&sink->pieces, added);
-    sink->backlog += piece.length;
-    if (!sink->writing) {
-        sink->writing = true;
-        all.writing++;
-        task_start(write_pieces, sink);
-    }
-    return added;
+    if (!sink->expiry)
+        sink->expiry = g_timeout_add(RESERVATION_MILLISECONDS, expire, sink);
 }
 
-static void add_text(Sink *sink, const char *bytes, size_t length)
+void sink_write(Sink *sink, const void *source, const char *bytes, size_t length)
 {
-    Piece *last = g_queue_peek_tail(&sink->pieces);
-    if (!last || !last->text)
-        last = add_piece(sink, (Piece){g_string_sized_new(length)});
-    g_string_append_len(last->text, bytes, (gssize)length);
-    last->length += length;
-    sink->backlog += length;
-}
-
-static void take_line(Sink *sink, const void *writer)
-{
-    if (sink->open_line && sink->open_line != writer)
-        add_text(sink, "\n", 1);
-    sink->open_line = writer;
-}
-
-void sink_write(Sink *sink, const void *writer, const char *bytes, size_t length)
-{
-    if (length == 0 || sink->failure)
+    if (length == 0)
         return;
-    take_line(sink, writer);
-    add_text(sink, bytes, length);
-    if (bytes[length - 1] == '\n')
-        sink->open_line = NULL;
+    bool waits = must_wait(sink, source);
+    const void **open_line = waits ? &sink->deferred_open_line : &sink->open_line;
+    size_t newlines = *open_line && *open_line != source;
+    *open_line = bytes[length - 1] == '\n' ? NULL : source;
+    if (waits) {
+        g_string_append_len(sink->deferred, "\n", (gssize)newlines);
+        g_string_append_len(sink->deferred, bytes, (gssize)length);
+        start_waiting(sink);
+    } else {
+        writer_add(sink->writer, "\n", newlines);
+        writer_add(sink->writer, bytes, length);
+    }
 }
 
-void sink_write_file(Sink *sink, const void *writer, int file, size_t length)
+bool sink_has_open_line(const Sink *sink, const void *source)
 {
-    take_line(sink, writer);
-    add_piece(sink, (Piece){NULL, file, length});
+    return (must_wait(sink, source) ? sink->deferred_open_line : sink->open_line) == source;
+}
+
+bool sink_reserve(Sink *sink, const void *source)
+{
+    if (must_wait(sink, source))
+        start_waiting(sink);
+    else
+        sink->reserved_for = source;
+    return sink->reserved_for == source;
+}
+
+void sink_release(Sink *sink, const void *source)
+{
+    if (sink->reserved_for != source)
+        return;
+    sink->reserved_for = NULL;
+    if (sink->deferred->len > 0) {
+        sink_write(sink, NULL, sink->deferred->str, sink->deferred->len);
+        sink->open_line = g_steal_pointer(&sink->deferred_open_line);
+        g_string_truncate(sink->deferred, 0);
+    }
+    /* Not at once, since our caller may be the watcher. */
+    if (sink->expiry)
+        g_timeout_add(0, tell_watcher, NULL);
+    g_clear_handle_id(&sink->expiry, g_source_remove);
+}
+
+unsigned sink_expiries(const Sink *sink)
+{
+    return sink->expiries;
 }
 
 void sink_close(Sink *sink)
 {
     if (!sink)
         return;
-    sink->closed = true;
-    free_if_done(sink);
-}
-
-bool sink_has_open_line(const Sink *sink, const void *writer)
-{
-    return sink->open_line == writer;
+    sink_release(sink, sink->reserved_for);
+    writer_close(sink->writer);
+    g_string_free(sink->deferred, TRUE);
+    g_free(sink);
 }
 
 bool sink_is_terminal(const Sink *sink)
@@ -210,25 +164,24 @@ bool sink_is_terminal(const Sink *sink)
     return sink->is_terminal;
 }
 
-bool sink_is_full(const Sink *sink)
+bool sink_is_full(const Sink *sink, const void *source)
 {
-    return sink->backlog >= FULL_BYTES;
+    return writer_backlog(sink->writer) >= WRITER_FULL_BYTES ||
+           (must_wait(sink, source) && sink->deferred->len >= WRITER_FULL_BYTES);
 }
 
 int sink_failure(const Sink *sink)
 {
-    return sink->failure;
+    return writer_failure(sink->writer);
 }
 
 void sinks_watch(void (*on_change)(void *owner), void *owner)
 {
-    all.on_change = on_change;
-    all.owner = owner;
+    watcher.on_change = on_change;
+    watcher.owner = owner;
 }
 
 bool sinks_drain(Deadline deadline)
 {
-    while (all.writing > 0 && task_wait(&all.change, deadline))
-        continue;
-    return all.writing == 0;
+    return writers_drain(deadline);
 }

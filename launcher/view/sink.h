@@ -1,4 +1,4 @@
-/* A file that is written in the background, so that a paused terminal stops nothing else. */
+/* A file that several sources write lines to. Writing never waits; see writer.h. */
 #pragma once
 
 #include "base/task.h"
@@ -11,18 +11,27 @@ Sink *sink_stderr(void);
 
 /* Takes the descriptor. The name is for a message if writing fails. */
 Sink *sink_new(int descriptor, const char *name);
-/* Frees the sink once everything has been written. */
+/* Frees the sink. The file is closed once everything has been written. */
 void sink_close(Sink *sink);
 
-/* If another writer has left a line unfinished, this ends that line first. */
-void sink_write(Sink *sink, const void *writer, const char *bytes, size_t length);
-/* The same for the start of a file, which it takes. */
-void sink_write_file(Sink *sink, const void *writer, int file, size_t length);
-bool sink_has_open_line(const Sink *sink, const void *writer);
+/* If another source has left a line unfinished, this ends that line first. */
+void sink_write(Sink *sink, const void *source, const char *bytes, size_t length);
+bool sink_has_open_line(const Sink *sink, const void *source);
+
+/* Lets one source write a line in pieces, while what others write is kept back. False if another
+ * source has the sink; try again when the watcher is called.
+ *
+ * That source may be waiting for one that is kept back. So a reservation expires when it has kept
+ * anyone waiting for a few seconds. */
+bool sink_reserve(Sink *sink, const void *source);
+/* Does nothing unless this source has the reservation. */
+void sink_release(Sink *sink, const void *source);
+/* How many reservations have expired. */
+unsigned sink_expiries(const Sink *sink);
 
 bool sink_is_terminal(const Sink *sink);
-/* Whether writers should hold back until the watcher is called. */
-bool sink_is_full(const Sink *sink);
+/* Whether the source should hold back until the watcher is called. */
+bool sink_is_full(const Sink *sink, const void *source);
 /* The errno of the first write that failed, after which all is dropped; else 0. */
 int sink_failure(const Sink *sink);
 

@@ -47,10 +47,18 @@ static void note_last_words(Transcript *transcript)
         g_string_erase(words, 0, (gssize)words->len - LAST_WORDS_BYTES);
 }
 
+static bool make_room(const Track *track)
+{
+    if (track->file && sink_is_full(track->file, NULL))
+        return false;
+    if (track->lines)
+        return lines_make_room(track->lines);
+    return !track->console || !sink_is_full(track->console, NULL);
+}
+
 static bool pass(Track *track, Stream *process, GString *text)
 {
-    if (text->len == 0 || (track->console && sink_is_full(track->console)) ||
-        (track->file && sink_is_full(track->file)))
+    if (text->len == 0 || !make_room(track))
         return false;
     if (track->lines)
         lines_add(track->lines, text->str, text->len);

@@ -2,9 +2,12 @@
 
 import os
 import re
+import select
 import signal
+import stat
 import subprocess
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -46,6 +49,54 @@ def test_untagged_output_of_one_rank_is_its_bytes(usual_way):
     every_byte = python("os.write(1, bytes(range(256)) * 300)")
     result = usual_way.run(*HOSTS, "--no-tag-output", "--output-ranks", "2", *every_byte)
     assert os.fsencode(result.stdout) == bytes(range(256)) * 300
+
+
+def most_used(pid):
+    """The peak memory of a gpurun, and the size of the files that it has open."""
+    folder = Path("/proc", str(pid))
+    peak = int(re.search(r"VmHWM:\s*(\d+)", (folder / "status").read_text())[1]) << 10
+    files = [each.stat() for each in (folder / "fd").iterdir()]
+    return peak, sum(each.st_size for each in files if stat.S_ISREG(each.st_mode))
+
+
+def test_a_line_without_an_end_flows_in_bounded_room(usual_way, sanitized):
+    size = 160 << 20
+    script = f"[ $RANK != 0 ] || {{ head -c {size} /dev/zero; read line; }}"
+    process = usual_way.cluster.start_gpurun(
+        "-H", "localhost:2", "--no-tag-output", "sh", "-c", script, stdin=subprocess.PIPE
+    )
+    left = size
+    while left:
+        assert select.select([process.stdout], [], [], 60)[0], f"{left} bytes are held back"
+        piece = os.read(process.stdout.fileno(), 1 << 20)
+        assert piece == bytes(len(piece) or 1)
+        left -= len(piece)
+    memory, disk = most_used(process.pid)
+    assert (process.communicate("\n", timeout=60)[0], process.returncode, disk) == ("", 0, 0)
+    assert sanitized or memory < size / 2
+
+
+def test_very_long_lines_cannot_deadlock_ranks_that_wait_for_each_other(usual_way):
+    folder = usual_way.cluster.shared / "long-lines"
+    folder.mkdir()
+    program = python("""
+import time
+rank = int(os.environ["RANK"])
+sys.stdout.write("ab"[rank] * 10_000_000 if rank < 2 else ("c" * 999 + "\\n") * 2000)
+sys.stdout.flush()
+open(f"{sys.argv[1]}/{rank}", "w").close()
+while len(os.listdir(sys.argv[1])) < 3:
+    time.sleep(0.05)
+""")
+    files = folder.with_name("long-lines-output")
+    result = usual_way.run("-H", "localhost:3", "--output-filename", files, *program, folder)
+    lines = by_rank(result.stdout)
+    assert result.returncode == 0
+    assert sum(map(len, lines.values())) == result.stdout.count("\n")
+    assert lines[2] == ["c" * 999] * 2000
+    for rank, letter in enumerate("ab"):
+        assert "".join(lines[rank]) == letter * 10_000_000
+        assert (files / f"rank.{rank}/stdout").read_text() == letter * 10_000_000
 
 
 def test_chosen_ranks_only_but_a_hidden_failure_is_still_quoted(usual_way):

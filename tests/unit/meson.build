@@ -27,6 +27,7 @@ units = [
   'hostset',
   'image',
   'inifile',
+  'lines',
   'links',
   'mpirun',
   'network',
