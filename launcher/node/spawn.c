@@ -110,6 +110,10 @@ bool spawn_child(Frame *request, Child *child)
                   pipe2(output, O_CLOEXEC) == 0) &&
                  pipe2(errors, O_CLOEXEC) == 0;
     pid_t parent = getpid();
+    /* The child ignores TERM, as we do, until it has reset its signals. A blocked one is kept. */
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
     pid_t pid = ready ? fork() : -1;
     if (pid == 0) {
         setsid();
@@ -123,6 +127,7 @@ bool spawn_child(Frame *request, Child *child)
         become_program(request, flags);
     }
     int failure = errno;
+    sigprocmask(SIG_SETMASK, &before, NULL);
     close(input[0]);
     close(output[1]);
     close(errors[1]);
