@@ -1,6 +1,7 @@
 #include "hostfile/hostlist.h"
 
 #include "base/text.h"
+#include "hostfile/columns.h"
 #include "hostfile/entry.h"
 #include "hostfile/range.h"
 
@@ -12,13 +13,14 @@ typedef struct {
     unsigned line;
     bool has_slots;
     bool from_range;
-    unsigned mentions;
+    unsigned count;
 } Listing;
 
 typedef struct {
     GPtrArray *hosts;
     GHashTable *listings; /* name to Listing */
     bool bare_name_repeats;
+    Columns columns;
 } Reader;
 
 static void reader_clear(Reader *reader)
@@ -54,7 +56,7 @@ static bool add_host(Reader *reader, const char *name, const HostEntry *entry, b
         if (conflict)
             return input_error_about(error, name, "%s; list it once, with its total", conflict);
         reader->bare_name_repeats = true;
-        return ++listing->mentions <= HOST_MAX_SLOTS ||
+        return ++listing->count <= HOST_MAX_SLOTS ||
                input_error_about(error, name, "has too many slots; the limit is %d",
                                  HOST_MAX_SLOTS);
     }
@@ -67,7 +69,7 @@ static bool add_host(Reader *reader, const char *name, const HostEntry *entry, b
     host->port = entry->port;
     g_ptr_array_add(reader->hosts, host);
     listing = g_new(Listing, 1);
-    *listing = (Listing){host, line, entry->has_slots, from_range, .mentions = 1};
+    *listing = (Listing){host, line, entry->has_slots, from_range, .count = 1};
     g_hash_table_insert(reader->listings, host->name, listing);
     return true;
 }
@@ -90,6 +92,18 @@ static bool read_line(Reader *reader, const char *text, unsigned line, GError **
     }
 }
 
+static bool read_file_line(Reader *reader, const char *text, const char *rest, unsigned line,
+                           GError **error)
+{
+    bool is_first = reader->hosts->len == 0;
+    if (reader->columns.count == 0 && columns_is_header(text, rest, is_first))
+        return is_first ? columns_read_header(&reader->columns, text, error)
+                        : input_error(error, "the line is a header, but other lines come before "
+                                             "it; put '#' before a title or a header that repeats");
+    g_autofree char *entry = columns_to_entry(&reader->columns, text, error);
+    return entry && read_line(reader, entry, line, error);
+}
+
 /* Moves the hosts that take part out of the reader. */
 static GPtrArray *take_hosts(Reader *reader, GError **error)
 {
@@ -98,7 +112,7 @@ static GPtrArray *take_hosts(Reader *reader, GError **error)
         Host *host = reader->hosts->pdata[i];
         const Listing *listing = g_hash_table_lookup(reader->listings, host->name);
         if (!listing->has_slots && reader->bare_name_repeats)
-            host->slots = listing->mentions;
+            host->slots = listing->count;
         if (!listing->has_slots || host->slots > 0)
             g_ptr_array_add(hosts, g_steal_pointer(&reader->hosts->pdata[i]));
     }
@@ -118,7 +132,8 @@ GPtrArray *hostlist_parse(const char *text, const char *source, unsigned first_l
     for (unsigned offset = 0; *text; offset++) {
         g_autofree char *line_text = text_next_line(&text);
         unsigned line = first_line ? first_line + offset : 0;
-        if (!read_line(&reader, line_text, line, &failure)) {
+        if (!(first_line == 1 ? read_file_line(&reader, line_text, text, line, &failure)
+                              : read_line(&reader, line_text, line, &failure))) {
             g_propagate_error(error, failure);
             input_error_locate(error, source, line);
             return NULL;

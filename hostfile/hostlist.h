@@ -4,6 +4,7 @@
 #include "hostfile/host.h"
 
 /* Returns at least one Host, in the order written. Errors start with the source and the line,
- * counted from first_line; that is 0 for text that does not come from a file. */
+ * counted from first_line; that is 0 for text that does not come from a file. A whole file, which
+ * starts at line 1, may have a header. */
 GPtrArray *hostlist_parse(const char *text, const char *source, unsigned first_line,
                           GError **error);

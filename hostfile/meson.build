@@ -1,5 +1,6 @@
 hostfile_library = static_library('hostfile',
   'allocation.c',
+  'columns.c',
   'entry.c',
   'groups.c',
   'host.c',

@@ -18,6 +18,14 @@ static bool is_comment(const char *text)
     return *text == '#' || (text[0] == '/' && text[1] == '/');
 }
 
+size_t words_comment_start(const char *line)
+{
+    size_t length = 0;
+    while (line[length] && !is_comment(line + length))
+        length++;
+    return length;
+}
+
 /* "::" belongs to an IPv6 address, and joins nothing. */
 static bool joins(char sign, bool beside_colon)
 {

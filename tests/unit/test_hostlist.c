@@ -44,6 +44,71 @@ static void ways_to_write_the_same_hosts(void)
         ASSERT_TEXT(from_file(files[i]), "qs2:4 qs3:8");
 }
 
+static void a_spreadsheet_with_a_header_gives_the_same_hosts(void)
+{
+    const char *files[] = {
+        "host,gpus\nqs2,4\nqs3,8\n",
+        "host,slots\nqs2,4\nqs3:8\n",
+        "node,gpu\n\n# spare\nqs2,4\nqs3,8",
+        "\xef\xbb\xbf\"Host Name\",\"Number of GPUs\"\r\n\"qs2\",\"4\"\r\n\"qs3\",\"8\"\r\n,\r\n",
+        "Hostname;GPU_count;\nqs2;4;\nqs3;8;\n;;\n",
+        "server\tnp\nqs2\t4\nqs3\t8",
+        "NODE   GPUS\nqs2    4\nqs3\t8",
+        "| host | gpus |\n| qs2 | 4 |\n| qs3 | 8 |",
+        "gpus,host\n4,qs2\n#1,qs9\n8,qs3",
+        ",host,gpus\n0,qs2,4\n1,qs3,8",
+        "host,rack,Notes,gpus\nqs2,17,\"slow, see #3\",4\nqs3,,,8 # new, fast\nqs9,1,off,0",
+        "name,ip,H100,count\nqs2,10.0.0.2,yes,4\nqs3,10.0.0.3,no,8",
+        "# title\n,,\nHosts,,\nhost,gpus,\nqs2,4,\nqs3,8,",
+        "Host,# GPUs\nqs2,4\nqs3,8",
+        "hostname\nqs2:4\nqs3:8",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
+        ASSERT_TEXT(from_file(files[i]), "qs2:4 qs3:8");
+    ASSERT_TEXT(from_file("Host\nqs2\nqs3"), "qs2 qs3");
+    ASSERT_TEXT(from_file("host,notes\nqs2,spare"), "qs2");
+    ASSERT_TEXT(from_file("host,port,user,gpus\ng[1,3],2222,al,2\nqs3,,,"),
+                "al@g1:2(port=2222) al@g3:2(port=2222) qs3");
+}
+
+static void hosts_that_are_named_like_headings_stay_hosts(void)
+{
+    const char *cases[][2] = {
+        {"host", "host"},
+        {"host,4\nqs2,4", "host:4 qs2:4"},
+        {"name 2\nqs2 4", "name:2 qs2:4"},
+        {"host:1,gpus:2\nqs2,4", "host:1 gpus:2 qs2:4"},
+        {"host\nhost\nqs2", "host:2 qs2:1"},
+        {"server\nclient", "server client"},
+        {"qs2\nhost\nqs3", "qs2 host qs3"},
+        {"node,gpu\nqs2,qs3", "node gpu qs2 qs3"},
+        {"node,gpu1\nqs2,4", "node gpu1 qs2:4"},
+        {"alpha,beta\nqs2,4", "alpha beta qs2:4"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        ASSERT_TEXT(from_file(cases[i][0]), cases[i][1]);
+    ASSERT_TEXT(from_argument("host,gpus"), "host gpus");
+}
+
+static void an_unclear_spreadsheet_is_refused(void)
+{
+    const char *cases[][2] = {
+        {"host\nqs2", "hosts:1: 'host' may be a heading or a host"},
+        {"host,gpus\n", "the host list is empty"},
+        {"host,cards\nqs2,4", "hosts:2: '4' may be a slot count, but no column"},
+        {"Rechner,GPUs\nqs2,4", "hosts:1: the line is a header, but no column has the heading"},
+        {"host,gpus,slots\nqs2,4,2", "hosts:1: 'slots' means the same as the heading of column 2"},
+        {"Cluster,\nhost,gpus\nqs2,4", "hosts:2: the line is a header, but other lines"},
+        {"host,gpus\nqs2,4\nhost,gpus", "hosts:3: 'gpus' is not a slot count"},
+        {"host,gpus\nqs2,A100", "hosts:2: 'A100' is not a slot count"},
+        {"host,gpus\nqs2,4,qs3", "hosts:2: 'qs3' is in column 3, which has no heading"},
+        {"host,gpus\n,4", "hosts:2: 'slots=4' has no host name"},
+        {"host,gpus\nqs2,4\nTotal,4", "hosts:3: 'Total' is not a host"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        ASSERT_CONTAINS(from_file(cases[i][0]), cases[i][1]);
+}
+
 static void users_ports_and_addresses(void)
 {
     ASSERT_TEXT(from_file("root@qs2:4,my_alias.x-y"), "root@qs2:4 my_alias.x-y");
@@ -95,7 +160,7 @@ static void errors_name_the_line_and_cause(void)
         {"qs\x1b[1]", "'qs\\u001b1' is not a host name"},
         {"10.0.0.256", "nor an IPv4 address"},
         {"qs2:22:4", "neither NAME:SLOTS nor an IPv6 address"},
-        {"host,slots\nqs2,4", "hosts:1: 'slots' is not a host"},
+        {"qs2:4\nslots", "hosts:2: 'slots' is not a host"},
         {"qs2:4 ; spare", "';' means nothing here"},
         {"g[3-1]", "runs backwards"},
         {"g[1-04]", "padded differently"},
@@ -136,8 +201,9 @@ static void limits(void)
 
 static void any_text_gives_sound_hosts_or_an_error(void)
 {
-    const char *pieces[] = {"a", "b", "1", "0", "-", ",",  ":",  "::",     "[",    "]",
-                            "@", " ", "=", "#", ".", "\n", "\"", "slots=", "\xc2", "[1-3]"};
+    const char *pieces[] = {
+        "a", "b", "1", "0",  "-",  ",",      ":",    "::",    "[",    "]",    "@", " ",
+        "=", "#", ".", "\n", "\"", "slots=", "\xc2", "[1-3]", "host", "gpus", ";", "\t"};
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (int round = 0; round < 20000; round++) {
         g_autoptr(GString) text = g_string_new(NULL);
@@ -151,7 +217,8 @@ static void any_text_gives_sound_hosts_or_an_error(void)
     }
 }
 
-TESTS(TEST(ways_to_write_the_same_hosts), TEST(users_ports_and_addresses), TEST(ranges),
-      TEST(repeated_bare_names_are_slots), TEST(errors_name_the_line_and_cause),
-      TEST(other_encodings_are_refused), TEST(limits),
+TESTS(TEST(ways_to_write_the_same_hosts), TEST(a_spreadsheet_with_a_header_gives_the_same_hosts),
+      TEST(hosts_that_are_named_like_headings_stay_hosts), TEST(an_unclear_spreadsheet_is_refused),
+      TEST(users_ports_and_addresses), TEST(ranges), TEST(repeated_bare_names_are_slots),
+      TEST(errors_name_the_line_and_cause), TEST(other_encodings_are_refused), TEST(limits),
       TEST(any_text_gives_sound_hosts_or_an_error));
