@@ -157,10 +157,13 @@ static void add_variables(GPtrArray *argv, const MpiJob *job, const MpiStandalon
     }
     g_auto(GStrv) assigned =
         pin_network(job, shared_interfaces(job), g_strdupv(standalone->assigned));
+    g_autoptr(GHashTable) is_exported = g_hash_table_new(g_str_hash, g_str_equal);
+    for (char **name = exported; name && *name; name++)
+        g_hash_table_add(is_exported, *name);
     for (char **entry = assigned; entry && *entry; entry++) {
         g_autofree char *name = g_strndup(*entry, strcspn(*entry, "="));
-        if (!exported || !g_strv_contains((const char *const *)exported, name))
-            argv_add(argv, "-genv", name, g_environ_getenv(assigned, name), NULL);
+        if (!g_hash_table_contains(is_exported, name))
+            argv_add(argv, "-genv", name, *entry + strlen(name) + 1, NULL);
     }
 }
 

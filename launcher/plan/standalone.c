@@ -22,13 +22,14 @@ static char *nccl_interfaces(const MpiJob *job)
 static void add_given(const Forwarding *forwarding, GPtrArray *exported, GPtrArray *assigned,
                       GPtrArray *findings)
 {
+    for (unsigned i = exported->len; i-- > 0;) {
+        if (g_hash_table_contains(forwarding->given, exported->pdata[i]))
+            g_ptr_array_remove_index(exported, i);
+    }
     g_autoptr(GList) names =
         g_list_sort(g_hash_table_get_keys(forwarding->given), (GCompareFunc)strcmp);
     for (const GList *each = names; each; each = each->next) {
         const char *name = each->data, *value = g_hash_table_lookup(forwarding->given, name);
-        unsigned index;
-        if (g_ptr_array_find_with_equal_func(exported, name, g_str_equal, &index))
-            g_ptr_array_remove_index(exported, index);
         if (word_matches(name, "HOROVOD_* NCCL_*") &&
             !word_matches(name, "*SECRET* *TOKEN* *PASS* *_KEY*")) {
             argv_add_printf(assigned, "%s=%s", name, value);

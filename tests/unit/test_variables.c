@@ -126,7 +126,24 @@ static void ranks_get_the_chosen_gpus(void)
     ASSERT_TEXT(placed(&place, "", "CUDA_VISIBLE_DEVICES"), "1");
 }
 
-TESTS(TEST(a_host_keeps_what_is_its_own), TEST(a_container_keeps_its_images_software),
+/* A search of the whole environment for each of these would outlast the test's time limit. */
+static void very_many_variables_keep_their_order_and_values(void)
+{
+    enum {
+        COUNT = 200000
+    };
+    g_auto(GStrv) launcher = g_new0(char *, COUNT + 1);
+    for (unsigned i = 0; i < COUNT; i++)
+        launcher[i] = g_strdup_printf("V%06u=%u", i, i);
+    g_auto(GStrv) forwarded = variables_forward(&(Forwarding){launcher}, VENUE_THIS_MACHINE, NULL);
+    launcher[COUNT - 1][8] = '9';
+    g_auto(GStrv) rank = variables_add_from_mpirun(g_strdupv(forwarded), forwarded, launcher);
+    ASSERT_TEXT(forwarded[COUNT - 1], "V199999=199999");
+    CU_ASSERT(g_strv_equal((const char *const *)rank, (const char *const *)launcher));
+}
+
+TESTS(TEST(very_many_variables_keep_their_order_and_values), TEST(a_host_keeps_what_is_its_own),
+      TEST(a_container_keeps_its_images_software),
       TEST(withheld_names_and_other_launches_are_gone_everywhere), TEST(given_values_win),
       TEST(only_mpiruns_additions_are_taken),
       TEST(nccl_gets_an_exact_interface_unless_the_user_chose),
