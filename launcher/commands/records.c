@@ -140,7 +140,7 @@ static void forget(Records *records)
 {
     sink_close(records->json.file);
     sink_close(records->html.file);
-    json_decref(records->baseline);
+    baseline_free(records->baseline);
     *records = (Records){0};
 }
 
@@ -168,7 +168,7 @@ bool records_compare(Records *records, const json_t *measured, GPtrArray *findin
     records->falls_short =
         !baseline_compare(records->baseline, measured,
                           records->spec->strict ? SEVERITY_ERROR : SEVERITY_WARNING, found);
-    json_decref(g_steal_pointer(&records->baseline));
+    baseline_free(g_steal_pointer(&records->baseline));
     bool ok = !findings_have_error(found);
     findings_move(findings, found);
     return ok;

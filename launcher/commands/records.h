@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launcher/spec/spec.h"
-#include "launcher/view/finding.h"
+#include "launcher/view/baseline.h"
 #include "launcher/view/sink.h"
 
 #include <jansson.h>
@@ -17,8 +17,8 @@ typedef struct {
 typedef struct {
     const JobSpec *spec;
     Record json, html;
-    json_t *baseline; /* NULL once it has been compared */
-    bool falls_short; /* of the baseline, in speed or in what it measured */
+    Baseline *baseline; /* NULL once it has been compared */
+    bool falls_short;   /* of the baseline, in speed or in what it measured */
 } Records;
 
 /* Reads the baseline and opens the reports. If one of them is refused, none is changed. */

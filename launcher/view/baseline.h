@@ -5,6 +5,8 @@
 
 #include <jansson.h>
 
+typedef struct Baseline Baseline;
+
 typedef enum {
     BASELINE_TCP,
     BASELINE_NCCL_PAIRS,
@@ -12,9 +14,10 @@ typedef enum {
 } BaselineKind;
 
 /* NULL unless the text is a report with measurements of this kind. Errors start with the path. */
-json_t *baseline_parse(const char *text, const char *path, BaselineKind kind, GError **error);
+Baseline *baseline_parse(const char *text, const char *path, BaselineKind kind, GError **error);
+void baseline_free(Baseline *baseline);
 
 /* Compares whatever the new report has measured. What is slower gets this severity. Returns
  * whether the report has all of the baseline's hosts, and nothing slower. */
-bool baseline_compare(const json_t *baseline, const json_t *report, Severity severity,
+bool baseline_compare(const Baseline *baseline, const json_t *report, Severity severity,
                       GPtrArray *findings);

@@ -120,10 +120,10 @@ static void blame_paths(const Comparison *c)
         findings_take(c->findings, g_steal_pointer(&finding));
 }
 
-bool baseline_compare_links(const json_t *baseline, const LinkTable *now, Severity severity,
+bool baseline_compare_links(const Baseline *baseline, const LinkTable *now, Severity severity,
                             GPtrArray *findings)
 {
-    g_autoptr(LinkTable) then = link_table_from_json(baseline, NULL);
+    const LinkTable *then = baseline->links;
     Comparison c = {then, now, severity, findings};
     g_autoptr(GPtrArray) fallen = g_ptr_array_new(), unknown = g_ptr_array_new();
     unsigned in_both = 0;

@@ -1,11 +1,19 @@
-/* The parts of baseline_compare(). Each returns whether the new run covers the baseline. */
+/* What the files behind baseline.h share. */
 #pragma once
 
-#include "launcher/view/finding.h"
+#include "launcher/view/baseline.h"
 #include "launcher/view/linktable.h"
 #include "launcher/view/sizes.h"
 
-bool baseline_compare_links(const json_t *baseline, const LinkTable *now, Severity severity,
+struct Baseline {
+    LinkTable *links;
+    GArray *sizes;          /* of SizeRow */
+    GPtrArray *bench_hosts; /* names */
+    char *run;              /* see sizes_describe_run() */
+};
+
+/* Each returns whether the new run covers the baseline. */
+bool baseline_compare_links(const Baseline *baseline, const LinkTable *now, Severity severity,
                             GPtrArray *findings);
-bool baseline_compare_sizes(const json_t *baseline, const json_t *report, Severity severity,
+bool baseline_compare_sizes(const Baseline *baseline, const json_t *report, Severity severity,
                             GPtrArray *findings);

@@ -103,9 +103,9 @@ static char *name_hosts(const json_t *report)
 }
 
 /* New hosts may well be held against ones that are known to be good. */
-static bool check_same_hosts(const json_t *baseline, const json_t *report, GPtrArray *findings)
+static bool check_same_hosts(const Baseline *baseline, const json_t *report, GPtrArray *findings)
 {
-    g_autofree char *then = name_hosts(baseline), *now = name_hosts(report);
+    g_autofree char *then = hostset_fold(baseline->bench_hosts), *now = name_hosts(report);
     if (!g_str_equal(then, now))
         findings_add(findings, SEVERITY_UNKNOWN, "baseline.unmatched", NULL,
                      "the baseline is of %s, but this run is of %s; the two were compared even so",
@@ -113,18 +113,18 @@ static bool check_same_hosts(const json_t *baseline, const json_t *report, GPtrA
     return g_str_equal(then, now);
 }
 
-bool baseline_compare_sizes(const json_t *baseline, const json_t *report, Severity severity,
+bool baseline_compare_sizes(const Baseline *baseline, const json_t *report, Severity severity,
                             GPtrArray *findings)
 {
-    g_autofree char *former_run = sizes_describe_run(baseline), *run = sizes_describe_run(report);
-    g_autoptr(GArray) then = sizes_from_json(baseline, NULL), now = sizes_from_json(report, NULL);
-    g_autoptr(GArray) matches = match_rows(then, now);
+    g_autofree char *run = sizes_describe_run(json_object_get(report, "bench"));
+    g_autoptr(GArray) now = sizes_from_json(report, NULL);
+    g_autoptr(GArray) matches = match_rows(baseline->sizes, now);
     if (json_is_false(json_object_get(json_object_get(report, "bench"), "complete"))) {
         findings_add(findings, SEVERITY_UNKNOWN, "baseline.unmatched", NULL,
                      "this run was cut short, so it was not held against the baseline");
-    } else if (!g_str_equal(former_run, run)) {
+    } else if (!g_str_equal(baseline->run, run)) {
         findings_add(findings, SEVERITY_UNKNOWN, "baseline.unmatched", NULL,
-                     "the baseline is of %s, but this run is of %s", former_run, run);
+                     "the baseline is of %s, but this run is of %s", baseline->run, run);
     } else if (matches->len == 0) {
         findings_add(findings, SEVERITY_UNKNOWN, "baseline.unmatched", NULL,
                      "the baseline has none of this run's sizes, types and operations");

@@ -135,62 +135,6 @@ char *finding_fix(const Finding *finding)
     return g_string_free(fix, FALSE);
 }
 
-GPtrArray *findings_new(void)
-{
-    return g_ptr_array_new_with_free_func((GDestroyNotify)finding_free);
-}
-
-Finding *findings_take(GPtrArray *findings, Finding *finding)
-{
-    g_ptr_array_add(findings, finding);
-    return finding;
-}
-
-void findings_move(GPtrArray *findings, GPtrArray *from)
-{
-    while (from->len > 0)
-        g_ptr_array_add(findings, g_ptr_array_steal_index(from, 0));
-}
-
-static gboolean say_the_same(const void *first, const void *second)
-{
-    const Finding *a = first, *b = second;
-    return a->severity == b->severity && g_str_equal(a->check, b->check) &&
-           g_str_equal(a->predicate, b->predicate) && g_strcmp0(a->detail, b->detail) == 0 &&
-           g_strcmp0(a->fix, b->fix) == 0;
-}
-
-static int by_severity(const void *a, const void *b)
-{
-    return (int)(*(Finding *const *)a)->severity - (int)(*(Finding *const *)b)->severity;
-}
-
-void findings_merge(GPtrArray *findings)
-{
-    for (unsigned i = 0; i < findings->len;) {
-        const Finding *finding = findings->pdata[i];
-        unsigned first = i;
-        g_ptr_array_find_with_equal_func(findings, finding, say_the_same, &first);
-        if (first == i) {
-            i++;
-            continue;
-        }
-        for (unsigned j = 0; j < finding->hosts->len; j++)
-            finding_add_host(findings->pdata[first], finding->hosts->pdata[j]);
-        g_ptr_array_remove_index(findings, i);
-    }
-    g_ptr_array_sort(findings, by_severity);
-}
-
-bool findings_have_error(const GPtrArray *findings)
-{
-    for (unsigned i = 0; i < findings->len; i++) {
-        if (((const Finding *)findings->pdata[i])->severity == SEVERITY_ERROR)
-            return true;
-    }
-    return false;
-}
-
 const char *severity_name(Severity severity)
 {
     static const char *const names[] = {

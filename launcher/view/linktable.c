@@ -1,20 +1,18 @@
 #include "launcher/view/linktable.h"
 
-#include "base/text.h"
 #include "hostfile/host.h"
 #include "launcher/view/figures.h"
-#include "launcher/view/json.h"
 
 /* Where healthy hosts differ, a slow one must be this many times their usual difference away. */
 #define SCATTERS_TO_BE_SLOW 8
 #define SPREADS_BY_CHANCE 2
-#define MAX_TOLERANCE 0.5
 
 static void free_host(void *data)
 {
     LinkHost *host = data;
     for (Side side = 0; side < SIDE_COUNT; side++)
         g_ptr_array_unref(host->links[side]);
+    g_hash_table_unref(host->link_to);
     g_free(host->name);
     g_free(host);
 }
@@ -51,7 +49,8 @@ LinkHost *link_table_host(LinkTable *table, const char *name)
         return host;
     host = g_new(LinkHost, 1);
     *host = (LinkHost){g_strdup(name), table->hosts->len,
-                       .links = {g_ptr_array_new(), g_ptr_array_new()}};
+                       .links = {g_ptr_array_new(), g_ptr_array_new()},
+                       .link_to = g_hash_table_new(NULL, NULL)};
     g_ptr_array_add(table->hosts, host);
     g_hash_table_insert(table->by_name, host->name, host);
     return host;
@@ -59,12 +58,7 @@ LinkHost *link_table_host(LinkTable *table, const char *name)
 
 Link *link_between(const LinkHost *from, const LinkHost *to)
 {
-    const GPtrArray *links = from->links[SIDE_SENDING];
-    for (unsigned i = 0; i < links->len; i++) {
-        if (((Link *)links->pdata[i])->ends[SIDE_RECEIVING] == to)
-            return links->pdata[i];
-    }
-    return NULL;
+    return g_hash_table_lookup(from->link_to, to);
 }
 
 bool link_host_was_measured(const LinkHost *host)
@@ -88,6 +82,7 @@ Link *link_table_record(LinkTable *table, LinkHost *from, LinkHost *to, double r
         link = g_new(Link, 1);
         *link = (Link){{from, to}, .worst_rate = rate};
         g_ptr_array_add(table->links, link);
+        g_hash_table_insert(from->link_to, to, link);
         for (Side side = 0; side < SIDE_COUNT; side++)
             g_ptr_array_add(link->ends[side]->links[side], link);
     }
@@ -129,7 +124,7 @@ void link_table_calibrate(LinkTable *table)
     double scatter = SCATTERS_TO_BE_SLOW * figures_low_median(differences);
     /* Two hosts have no others to differ from, but their samples are repeated. */
     double spread = link_table_unsteadiness(table);
-    table->tolerance = CLAMP(MAX(scatter, spread), LINK_TOLERANCE, MAX_TOLERANCE);
+    table->tolerance = CLAMP(MAX(scatter, spread), LINK_TOLERANCE, LINK_MAX_TOLERANCE);
 }
 
 bool link_table_is_slow(const LinkTable *table, double rate)
@@ -157,69 +152,4 @@ double links_round_trip(const GPtrArray *links)
             figures_add(times, link->round_trip);
     }
     return figures_high_median(times);
-}
-
-static json_t *real_or_null(double value)
-{
-    return value > 0 ? json_real(value) : json_null();
-}
-
-void link_table_to_json(const LinkTable *table, json_t *report)
-{
-    if (table->links->len == 0)
-        return;
-    json_t *links = json_array();
-    for (unsigned i = 0; i < table->links->len; i++) {
-        const Link *link = table->links->pdata[i];
-        json_array_append_new(links,
-                              json_pack("{ss ss sf so}", "from", link->ends[SIDE_SENDING]->name,
-                                        "to", link->ends[SIDE_RECEIVING]->name, "bits_per_second",
-                                        link->rate, "rtt_seconds", real_or_null(link->round_trip)));
-    }
-    json_object_set_new(report, "links", links);
-    json_object_set_new(report, "links_summary",
-                        json_pack("{ss ss? sf so sf}", "method", table->is_nccl ? "nccl" : "tcp",
-                                  "network", table->network, "usual_bits_per_second", table->usual,
-                                  "speed_bits_per_second", real_or_null(link_table_speed(table)),
-                                  "tolerance", table->tolerance));
-}
-
-static bool read_link(LinkTable *table, json_t *entry, size_t index, GError **error)
-{
-    const char *from, *to;
-    double rate;
-    json_error_t problem;
-    if (json_unpack_ex(entry, &problem, 0, "{ss ss sF}", "from", &from, "to", &to,
-                       "bits_per_second", &rate) != 0)
-        return input_error(error, "links[%zu] needs from, to and bits_per_second: %s", index,
-                           problem.text);
-    if (rate < 0)
-        return input_error(error, "links[%zu] has a negative bits_per_second", index);
-    LinkHost *sender = link_table_host(table, from);
-    link_table_record(table, sender, link_table_host(table, to), rate,
-                      json_number_at(entry, "rtt_seconds"));
-    return true;
-}
-
-LinkTable *link_table_from_json(const json_t *report, GError **error)
-{
-    g_autoptr(LinkTable) table = link_table_new();
-    size_t index;
-    json_t *entry;
-    json_array_foreach(json_object_get(report, "hosts"), index, entry)
-        link_table_host(table, json_text_at(entry, "name"));
-    json_array_foreach(json_object_get(report, "links"), index, entry)
-    {
-        if (!read_link(table, entry, index, error))
-            return NULL;
-    }
-    const char *method = "tcp";
-    link_table_calibrate(table);
-    json_t *summary = json_object_get(report, "links_summary");
-    table->network = g_strdup(json_string_value(json_object_get(summary, "network")));
-    json_unpack(summary, "{s?s s?F s?F}", "method", &method, "usual_bits_per_second", &table->usual,
-                "tolerance", &table->tolerance);
-    table->is_nccl = g_str_equal(method, "nccl");
-    table->tolerance = CLAMP(table->tolerance, LINK_TOLERANCE, MAX_TOLERANCE);
-    return g_steal_pointer(&table);
 }

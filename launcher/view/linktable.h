@@ -7,6 +7,7 @@
 
 /* The least share by which a rate must fall short to count as slow. */
 #define LINK_TOLERANCE 0.1
+#define LINK_MAX_TOLERANCE 0.5
 
 typedef enum {
     SIDE_SENDING,
@@ -22,6 +23,7 @@ typedef struct {
     double speed;                 /* of its interface; 0 if unknown. Rates are in bits a second */
     double best[SIDE_COUNT];      /* with any partner */
     GPtrArray *links[SIDE_COUNT]; /* those that it is this side of */
+    GHashTable *link_to;          /* by the receiving LinkHost */
     bool is_gone;                 /* it can take part in no more measurements */
 } LinkHost;
 
@@ -71,3 +73,6 @@ double links_round_trip(const GPtrArray *links);
 void link_table_to_json(const LinkTable *table, json_t *report);
 /* Empty if the report has no links. NULL if one is malformed. */
 LinkTable *link_table_from_json(const json_t *report, GError **error);
+/* The steps of that: each entry of "links", whose index is for a message, then "links_summary". */
+bool link_table_add_json(LinkTable *table, json_t *entry, size_t index, GError **error);
+void link_table_set_summary(LinkTable *table, json_t *summary);

@@ -183,7 +183,7 @@ void page_add_bench(GString *page, const json_t *report)
     const json_t *bench = json_object_get(report, "bench");
     double peak = json_number_at(bench, "peak_busbw_bytes_per_second");
     double limit = json_number_at(bench, "limit_bytes_per_second");
-    g_autofree char *run = sizes_describe_run(report);
+    g_autofree char *run = sizes_describe_run(json_object_get(report, "bench"));
     page_add(page, "<h2>Bandwidth</h2>\n<p>Timed %s", run);
     if (*json_text_at(bench, "nccl_version"))
         page_add(page, " %s", json_text_at(bench, "nccl_version"));

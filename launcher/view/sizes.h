@@ -3,6 +3,7 @@
 
 #include <glib.h>
 #include <jansson.h>
+#include <stdbool.h>
 
 typedef struct {
     char kind[48]; /* the type and the operation: "float sum" */
@@ -15,5 +16,8 @@ typedef struct {
  * malformed. */
 GArray *sizes_from_json(const json_t *report, GError **error);
 
+/* Adds one entry of "sizes" to such an array. The index is for a message. */
+bool sizes_add_json(GArray *rows, json_t *entry, size_t index, GError **error);
+
 /* "allreduce on 16 ranks with NCCL" */
-char *sizes_describe_run(const json_t *report);
+char *sizes_describe_run(const json_t *bench);

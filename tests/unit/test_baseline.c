@@ -1,7 +1,10 @@
 #include "hostfile/hostset.h"
 #include "launcher/view/baseline.h"
+#include "launcher/view/json.h"
 #include "tests/unit/harness.h"
 #include "tests/unit/reports.h"
+
+#include <sys/resource.h>
 
 #define FIGURES(...) ((const double[]){__VA_ARGS__})
 #define EVEN_THREE report_of_links(3, FIGURES(0, 10, 10, 10, 0, 10, 10, 10, 0))
@@ -12,7 +15,11 @@
 static const char *compare(json_t *then, json_t *now)
 {
     g_autoptr(GPtrArray) findings = findings_new();
-    baseline_compare(then, now, SEVERITY_WARNING, findings);
+    Baseline *baseline =
+        baseline_parse(test_keep(json_report_text(then)), "old.json",
+                       json_object_get(then, "bench") ? BASELINE_BENCH : BASELINE_TCP, NULL);
+    baseline_compare(baseline, now, SEVERITY_WARNING, findings);
+    baseline_free(baseline);
     json_decref(then);
     json_decref(now);
     GString *text = g_string_new(NULL);
@@ -99,7 +106,7 @@ static void other_hosts_and_a_run_that_was_cut_short_are_mentioned(void)
 static const char *refusal(const char *text, BaselineKind kind)
 {
     g_autoptr(GError) error = NULL;
-    json_decref(baseline_parse(text, "old.json", kind, &error));
+    baseline_free(baseline_parse(text, "old.json", kind, &error));
     return error ? test_keep(g_strdup(error->message)) : NULL;
 }
 
@@ -111,6 +118,9 @@ static void a_bad_file_is_refused_with_its_cause(void)
     ASSERT_TEXT(refusal(LINK("9400000000"), BASELINE_TCP), NULL);
     ASSERT_CONTAINS(refusal(" \n", BASELINE_TCP), "old.json: the file is empty");
     ASSERT_CONTAINS(refusal("{\n\"schema\": 1,\n}", BASELINE_TCP), "old.json:3: not a report");
+    ASSERT_CONTAINS(refusal("{\"links\": [\n{\"a\":\n tru}]}", BASELINE_TCP),
+                    "old.json:3: not a report");
+    ASSERT_CONTAINS(refusal(LINK("1") "\n{}", BASELINE_TCP), "old.json:2: not a report");
     ASSERT_CONTAINS(refusal("[1]", BASELINE_TCP), "lacks \"schema\": 1");
     ASSERT_CONTAINS(refusal(LINKS(""), BASELINE_BENCH), "no measurements; `gpurun bench --json");
     ASSERT_CONTAINS(refusal(LINKS("7"), BASELINE_TCP), "links[0] needs from, to and bits_per");
@@ -122,9 +132,67 @@ static void a_bad_file_is_refused_with_its_cause(void)
                     "bench.sizes[0] needs bytes and seconds");
 }
 
-TESTS(TEST(small_changes_and_gains_are_not_flagged), TEST(only_the_host_that_fell_is_blamed),
-      TEST(a_path_that_fell_is_not_its_hosts), TEST(a_fall_of_all_hosts_blames_none),
-      TEST(what_cannot_be_compared_is_unknown),
+static void a_report_that_is_cut_anywhere_is_refused(void)
+{
+    json_t *report = report_of_links(2, FIGURES(0, 10, 10, 0));
+    json_object_set_new(report, "findings", json_pack("[{ss}]", "message", "\"]}{[\\"));
+    g_autofree char *text = json_report_text(report);
+    json_decref(report);
+    ASSERT_TEXT(refusal(g_strchomp(text), BASELINE_TCP), NULL);
+    for (size_t length = strlen(text) - 1; length > 0; length--) {
+        text[length] = '\0';
+        ASSERT_CONTAINS(refusal(text, BASELINE_TCP), "not a report of --json");
+    }
+}
+
+/* The item's # stands for its number. */
+static const char *with_many(const char *before, const char *item, unsigned count,
+                             const char *after)
+{
+    GString *text = g_string_new(before);
+    const char *mark = strchrnul(item, '#');
+    for (unsigned i = 0; i < count; i++) {
+        g_string_append_printf(text, "%s%.*s", i ? "," : "", (int)(mark - item), item);
+        if (*mark)
+            g_string_append_printf(text, "%u%s", i, mark + 1);
+    }
+    return test_keep(g_string_free(g_string_append(text, after), FALSE));
+}
+
+static void what_is_kept_has_limits(void)
+{
+    const char *link = "{\"from\": \"h0\", \"to\": \"h#\", \"bits_per_second\": 1}";
+    const char *start = "{\"schema\": 1, \"links\": [";
+    ASSERT_TEXT(refusal(with_many(start, link, 65536, "]}"), BASELINE_TCP), NULL);
+    ASSERT_CONTAINS(refusal(with_many(start, link, 65537, "]}"), BASELINE_TCP),
+                    "too many hosts; the limit is 65536");
+    ASSERT_CONTAINS(
+        refusal(with_many("{\"bench\": {\"hosts\": [", "0", 65537, "]}}"), BASELINE_BENCH),
+        "too many hosts");
+    ASSERT_CONTAINS(refusal(with_many("{\"links\": [\n[", "{}", 30000, "]]}"), BASELINE_TCP),
+                    "old.json:2: an entry is too large; the limit is 64 KiB");
+}
+
+static long peak_kib(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+}
+
+/* A tree of this 3 MB text would take over 200 MB. */
+static void what_is_not_compared_takes_no_memory(void)
+{
+    const char *text = with_many("{\"findings\": [", "{}", 1000000, "], \"schema\": 1}");
+    long before = peak_kib();
+    ASSERT_CONTAINS(refusal(text, BASELINE_TCP), "has no measurements");
+    CU_ASSERT(peak_kib() - before < 10 << 10);
+}
+
+TESTS(TEST(what_is_not_compared_takes_no_memory), TEST(what_is_kept_has_limits),
+      TEST(a_report_that_is_cut_anywhere_is_refused), TEST(small_changes_and_gains_are_not_flagged),
+      TEST(only_the_host_that_fell_is_blamed), TEST(a_path_that_fell_is_not_its_hosts),
+      TEST(a_fall_of_all_hosts_blames_none), TEST(what_cannot_be_compared_is_unknown),
       TEST(a_benchmark_falls_at_its_peak_or_over_several_sizes),
       TEST(other_hosts_and_a_run_that_was_cut_short_are_mentioned),
       TEST(a_shorter_sweep_has_not_lost_its_peak), TEST(a_bad_file_is_refused_with_its_cause));
