@@ -32,11 +32,6 @@ MODELS = {
         "fabric.status": "Success",
         "links": [True] * 18,
     },
-    "H100 PCIe": {
-        "name": "NVIDIA H100 PCIe",
-        "memory.total": 81559,
-        "links": [True] * 12 + [False] * 6,
-    },
     "A100": {
         "name": "NVIDIA A100-SXM4-80GB",
         "memory.total": 81920,
@@ -51,17 +46,6 @@ MODELS = {
         "retired_pages.pending": "No",
         "mig.mode.current": "[N/A]",
         "links": [True] * 6,
-        **_NO_REMAPS,
-    },
-    "GeForce": {
-        "name": "NVIDIA GeForce RTX 2080 SUPER",
-        "memory.total": 8192,
-        "memory.used": 214,
-        "ecc.errors.uncorrected.volatile.total": "[N/A]",
-        "retired_pages.pending": "[Not Supported]",
-        "clocks_throttle_reasons.active": "0x0000000000000004",
-        "mig.mode.current": "[N/A]",
-        "links": [False],
         **_NO_REMAPS,
     },
 }
@@ -105,7 +89,7 @@ def fit_gpus(machine, count=2, model="H100", driver="550.54.15", gpus=None, **be
     """Gives a host or a container an nvidia-smi.
 
     `gpus` changes fields by a GPU's index. `behaviour` may have a `failure` (text and status), a
-    `preamble`, a `delay` in seconds and `dropped_fields`.
+    `delay` in seconds and `dropped_fields`.
     """
     rows = []
     for index in range(count):
@@ -116,7 +100,7 @@ def fit_gpus(machine, count=2, model="H100", driver="550.54.15", gpus=None, **be
         rows.append(
             {**row, "index": index, "uuid": uuid, "driver_version": driver, "memory.free": free}
         )
-    usual = {"failure": None, "preamble": None, "delay": 0, "dropped_fields": []}
+    usual = {"failure": None, "delay": 0, "dropped_fields": []}
     described = {"driver": driver, "gpus": rows, **usual, **behaviour}
     machine.write("/etc/standin-gpus.json", json.dumps(described))
     program = (CHECKOUT / "tests/standins/nvidia-smi").read_text()

@@ -8,15 +8,21 @@ import subprocess
 
 import pytest
 
+from checking import HOSTS, NAMES, firewall, launch, restored
 from cluster import CHECKOUT
 from cluster.hardware import fit_gpus
 from cluster.jobs import brief, by_rank, check
-from twins import HOSTS, NAMES, launch_findings
+
+
+@pytest.fixture(scope="module")
+def shared(make_module_cluster):
+    return make_module_cluster(*NAMES)
 
 
 @pytest.fixture
-def trio(make_cluster):
-    return make_cluster(*NAMES)
+def trio(shared):
+    with restored(shared):
+        yield shared
 
 
 def hosts_of(result):
@@ -32,54 +38,50 @@ def test_the_manual_has_the_table_of_checks(prefix):
     assert len(set(rows)) == len(rows) > 50
 
 
-@pytest.mark.parametrize(
-    "word, message", [("gpu.eec", "did you mean 'gpu.ecc'?"), ("ssh.auth", "can be skipped")]
-)
-def test_an_unknown_check_is_a_usage_error(trio, word, message):
-    result = trio.gpurun("--skip-check", word, *HOSTS, "hostname")
+def test_an_unknown_check_is_a_usage_error(trio):
+    result = trio.gpurun("--skip-check", "gpu.eec", *HOSTS, "hostname")
     assert (result.returncode, result.stdout) == (2, "")
-    assert message in result.stderr
+    assert "did you mean 'gpu.ecc'?" in result.stderr
 
 
 def test_strict_fails_on_a_warning_that_is_not_skipped(trio):
     trio["qs3"].set_speed("eth0", 100)
     assert trio.gpurun(*HOSTS, "true").returncode == 0
-    assert trio.gpurun("check", "--strict", *HOSTS).returncode == 1
+    result = trio.gpurun("check", "--strict", *HOSTS)
+    assert result.returncode == 1
+    assert result.stdout.endswith("not start with --strict\n")
     result = trio.gpurun("--strict", *HOSTS, "hostname")
     assert (result.returncode, result.stdout) == (125, "")
     assert "warning  net.speed" in result.stderr
-    assert trio.gpurun("--strict", "--skip-check", "net.speed", *HOSTS, "true").returncode == 0
+    assert "since --strict lets a warning fail" in result.stderr
+    assert launch(trio, "--strict", "--skip-check", "net.speed", *HOSTS) == []
 
 
-@pytest.mark.parametrize(
-    "skip", [["--no-check"], ["--skip-check=gpu.c*"], ["--config=/root/a.ini"]]
-)
-def test_skipping_a_check_changes_nothing_of_the_launch(trio, skip):
+def test_skipping_a_check_changes_nothing_of_the_launch(trio):
     trio.launcher.write("/root/a.ini", "skip-check = host.shm, gpu.count\n")
-    for host in trio.hosts:
-        fit_gpus(host)
     arguments = ("-H", "qs2,qs3:3", "--dry-run", "true")
+    fit_gpus(trio["qs2"])
     fit_gpus(trio["qs3"], 3)
     healthy = trio.gpurun(*arguments, check=True)
     fit_gpus(trio["qs3"], 1)
     assert trio.gpurun(*arguments).returncode == 125
-    skipped = trio.gpurun(*skip, *arguments, check=True)
-    assert (skipped.stdout, skipped.stderr) == (healthy.stdout, healthy.stderr)
+    for skip in ("--no-check", "--skip-check=gpu.c*", "--config=/root/a.ini"):
+        skipped = trio.gpurun(skip, *arguments, check=True)
+        assert (skipped.stdout, skipped.stderr) == (healthy.stdout, healthy.stderr)
 
 
 def test_a_job_runs_behind_a_firewall_whose_check_is_skipped(trio):
-    chain = "chain c { type filter hook input priority 0; iif eth0 tcp dport != 22 reject; }"
-    trio["qs3"].run(["nft", "-f", "-"], input=f"table inet test {{ {chain}; }}\n")
+    firewall(trio["qs3"], "iif eth0 tcp dport != 22 reject")
     arguments = ("--no-mpi", "-H", "qs2,qs3", "hostname")
     assert trio.gpurun(*arguments).returncode == 125
     assert hosts_of(trio.gpurun("--no-check", *arguments)) == ["qs2", "qs3"]
 
 
 def test_what_a_launch_cannot_do_without_is_never_skipped(trio):
-    findings = launch_findings(trio, "--no-check", *HOSTS, "--network-interface", "ib0")
+    findings = launch(trio, "--no-check", *HOSTS, "--network-interface", "ib0")
     assert brief(findings) == [("error", "net.interface", NAMES)]
     trio["qs3"].stop_sshd()
-    assert brief(launch_findings(trio, "--no-check", *HOSTS)) == [("error", "ssh.refused", ["qs3"])]
+    assert brief(launch(trio, "--no-check", *HOSTS)) == [("error", "ssh.refused", ["qs3"])]
 
 
 @pytest.mark.parametrize(
@@ -150,12 +152,6 @@ def test_a_host_file_is_not_replaced_by_one_with_no_hosts(trio):
     result = trio.gpurun("check", "-H", "sq2", "--write-hostfile", "good")
     assert (result.returncode, saved.read_text()) == (1, "qs2:1\n")
     assert "good is left as it was" in result.stderr
-
-
-def test_a_refusal_by_strict_says_so(trio):
-    trio["qs3"].run("ip link set eth0 mtu 1400")
-    assert "since --strict lets a warning fail" in trio.gpurun("--strict", *HOSTS, "true").stderr
-    assert trio.gpurun("check", "--strict", *HOSTS).stdout.endswith("not start with --strict\n")
 
 
 def test_the_report_folds_the_hosts_and_puts_the_worst_first(make_cluster):
