@@ -141,6 +141,13 @@ def test_json_on_stdout_moves_the_table_to_stderr(cluster):
     assert "# Avg bus bandwidth" in result.stderr
 
 
+def test_what_a_library_prints_stays_out_of_the_table(cluster):
+    run = bench(cluster, f"--no-mpi -- {SMALL}", gpus=True, STANDIN_FAULT="prints")
+    assert len(verified_rows(run)) == 3
+    assert "from a library" not in run.stdout
+    assert "# from a library\n" in run.stderr
+
+
 def test_options_after_the_dashes_win(cluster):
     run = bench(cluster, f"--collective broadcast --min-busbw 1e-9 -- --cpu {SMALL}")
     assert (run.returncode, run.bench["collective"]) == (0, "broadcast")

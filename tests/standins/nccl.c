@@ -5,6 +5,7 @@
 #include "standin.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -112,6 +113,8 @@ static void deliver(const struct collective *collective, char *results)
 
 static void run_next(void)
 {
+    if (standin_fault("prints"))
+        puts("# from a library");
     if (standin_fault("collective-freeze"))
         raise(SIGSTOP);
     if (standin_fault("collective-hang") || standin_fault("network-error") || has_lost_a_peer)

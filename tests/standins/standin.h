@@ -14,7 +14,7 @@
  *   STANDIN_RDMA_PORTS    what the log says that it uses, as in "[0]mlx5_0:1/IB" (sockets)
  *   STANDIN_FAULT         driver-mismatch, driver-hang, setup-error, setup-hang, setup-freeze,
  *                         collective-hang, collective-freeze, network-error, wrong-element, stale,
- *                         unwritten or missing-rank. A freeze stops the whole process.
+ *                         unwritten, missing-rank or prints. A freeze stops the whole process.
  *   STANDIN_FAULT_WHILE   a file that must exist for the fault to happen
  */
 #pragma once

@@ -19,8 +19,8 @@ harness_dep = declare_dependency(
 units = [
   'arguments',
   'baseline',
-  'checks',
   'benchmark_reader',
+  'checks',
   'culprit',
   'horovod_flags',
   'hostlist',

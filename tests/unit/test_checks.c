@@ -1,3 +1,4 @@
+#include "base/argv.h"
 #include "hostfile/hostset.h"
 #include "launcher/checks/checks.h"
 #include "launcher/view/finding.h"
@@ -53,6 +54,10 @@ static const char *find(const Case *c, const char *fault, const char **text)
         g_ptr_array_add(briefs, (char *)KEEP(is_in_both ? "%s%s" : "(%s%s)", brief(finding),
                                              needs_fix && !finding->fix ? " with no fix" : ""));
         *text = KEEP("%s%s", *text, in_full(finding));
+        /* gpurun bench falls back to gpurun-nccl after exactly these errors. */
+        if (finding->severity == SEVERITY_ERROR)
+            ASSERT_NUMBER(finding->is_about_dependency,
+                          word_matches(finding->check, "mpi.* job.library"));
     }
     for (unsigned i = 0; i < launched->len; i++) {
         if (!g_ptr_array_find_with_equal_func(checked, launched->pdata[i], are_equal, NULL))
