@@ -1,7 +1,7 @@
 #include "launcher/checks/checks.h"
 
 #include "base/text.h"
-#include "launcher/checks/judges.h"
+#include "launcher/checks/functions.h"
 #include "launcher/spec/suggest.h"
 
 typedef enum {
@@ -13,112 +13,114 @@ typedef struct {
     const char *id;
     When when;
     const char *summary;
-    /* With neither, launcher/network/ judges it while it chooses the network. */
-    HostJudge *each;
-    FleetJudge *all;
-    Looks looks;
+    /* With neither, network_choose() reports it. */
+    HostCheck *each;
+    FleetCheck *all;
+    ProbeSet probes;
+    bool is_about_gpus;       /* implied by PROBE_GPUS */
     bool is_about_dependency; /* see Finding */
 } Check;
 
 #define DEPENDENCY .is_about_dependency = true
-#define SYSTEM LOOKS(LOOK_SYSTEM)
-#define DISKS LOOKS(LOOK_DISKS)
-#define PYTHON LOOKS(LOOK_PYTHON)
-#define GPUS (LOOKS(LOOK_GPUS) | SYSTEM)
-#define GPU_USERS (GPUS | LOOKS(LOOK_GPU_PROCESSES) | LOOKS(LOOK_GPU_USERS))
+#define SYSTEM PROBE_BIT(PROBE_SYSTEM)
+#define DISKS PROBE_BIT(PROBE_DISKS)
+#define PYTHON PROBE_BIT(PROBE_PYTHON)
+#define GPUS (PROBE_BIT(PROBE_GPUS) | SYSTEM)
+#define GPU_USERS (GPUS | PROBE_BIT(PROBE_GPU_PROCESSES) | PROBE_BIT(PROBE_GPU_USERS))
 
 // clang-format off
 static const Check checks[] = {
     {"net.interface", ALWAYS, "a host lacks the interface, or calls it otherwise"},
     {"net.reach", ALWAYS, "hosts cannot connect to each other"},
     {"net.firewall", ALWAYS, "a host lets only SSH through"},
-    {"net.packets", ALWAYS, "a path drops full-size packets", .all = judge_packets},
-    {"net.mtu", ALWAYS, "MTUs differ", .all = judge_mtu},
-    {"net.speed", ALWAYS, "a link is slower than the rest", .all = judge_link_speed},
-    {"net.duplicate", ALWAYS, "one machine is listed twice", judge_duplicate},
-    {"net.nccl-interface", ALWAYS, "NCCL_SOCKET_IFNAME matches nothing", judge_nccl_interface},
-    {"net.ports", ALWAYS, "--port-range does not confine NCCL or Gloo", .all = judge_port_range},
+    {"net.packets", ALWAYS, "a path drops full-size packets", check_packets},
+    {"net.mtu", ALWAYS, "MTUs differ", .all = check_mtu},
+    {"net.speed", ALWAYS, "a link is slower than the rest", .all = check_link_speed},
+    {"net.duplicate", ALWAYS, "one machine is listed twice", check_duplicate},
+    {"net.nccl-interface", ALWAYS, "NCCL_SOCKET_IFNAME matches nothing", check_nccl_interface},
+    {"net.ports", ALWAYS, "--port-range does not confine NCCL or Gloo", .all = check_port_range},
     {"net.name", THOROUGH, "a name resolves to loopback, or differently",
-     .all = judge_names, .looks = LOOKS(LOOK_NAMES)},
-    {"net.clock", THOROUGH, "a clock is off", .all = judge_clocks, .looks = LOOKS(LOOK_CLOCK)},
+     .all = check_names, .probes = PROBE_BIT(PROBE_NAMES)},
+    {"net.clock", THOROUGH, "a clock is off", .all = check_clocks, .probes = PROBE_BIT(PROBE_CLOCK)},
     {"net.errors", THOROUGH, "an interface counts errors",
-     judge_error_counters, .looks = LOOKS(LOOK_COUNTERS)},
+     check_error_counters, .probes = PROBE_BIT(PROBE_COUNTERS)},
 
-    {"rdma.port", ALWAYS, "a port is down", .all = judge_rdma_ports, .looks = SYSTEM},
+    {"rdma.port", ALWAYS, "a port is down", .all = check_rdma_ports, .probes = SYSTEM},
     {"rdma.speed", ALWAYS, "a port is slower than the rest",
-     .all = judge_rdma_speed, .looks = SYSTEM},
-    {"rdma.access", ALWAYS, "the job cannot open a device", judge_rdma_access, .looks = SYSTEM},
-    {"rdma.memlock", ALWAYS, "locked memory is limited", judge_locked_memory, .looks = SYSTEM},
-    {"rdma.flaps", THOROUGH, "a link keeps going down", judge_flaps, .looks = SYSTEM},
+     .all = check_rdma_speed, .probes = SYSTEM},
+    {"rdma.access", ALWAYS, "the job cannot open a device", check_rdma_access, .probes = SYSTEM},
+    {"rdma.memlock", ALWAYS, "locked memory is limited", check_locked_memory, .probes = SYSTEM},
+    {"rdma.flaps", THOROUGH, "a link keeps going down", check_flaps, .probes = SYSTEM},
     {"rdma.gpudirect", THOROUGH, "GPUDirect RDMA is not available",
-     judge_gpudirect, .looks = SYSTEM},
+     check_gpudirect, .probes = SYSTEM},
 
-    {"job.workdir", ALWAYS, "the job's folder is missing", judge_workdir},
-    {"job.program", ALWAYS, "the program is missing", judge_program},
-    {"job.script", ALWAYS, "the script is missing", judge_script},
-    {"job.script-differs", ALWAYS, "the script differs", .all = judge_script_copies},
+    {"job.workdir", ALWAYS, "the job's folder is missing", check_workdir},
+    {"job.program", ALWAYS, "the program is missing", check_program},
+    {"job.script", ALWAYS, "the script is missing", check_script},
+    {"job.script-differs", ALWAYS, "the script differs", .all = check_script_copies},
     {"job.library", ALWAYS, "a shared library does not load",
-     judge_libraries, .looks = LOOKS(LOOK_LIBRARIES), DEPENDENCY},
+     check_libraries, .probes = PROBE_BIT(PROBE_LIBRARIES), DEPENDENCY},
     {"job.path", ALWAYS, "a path of --require-path is missing",
-     judge_required_paths, .looks = LOOKS(LOOK_REQUIRED_PATHS)},
-    {"mpi.missing", ALWAYS, "MPI is missing", judge_mpi_daemon,
-     .looks = LOOKS(LOOK_MPI_VERSION), DEPENDENCY},
+     check_required_paths, .probes = PROBE_BIT(PROBE_REQUIRED_PATHS)},
+    {"mpi.missing", ALWAYS, "MPI is missing", check_mpi_daemon,
+     .probes = PROBE_BIT(PROBE_MPI_VERSION), DEPENDENCY},
     {"mpi.version", ALWAYS, "MPI is of another version",
-     .all = judge_mpi_versions, .looks = LOOKS(LOOK_MPI_VERSION), DEPENDENCY},
-    {"mpi.hostname", ALWAYS, "Open MPI cannot work with a hostname", judge_mpi_hostname,
-     .looks = SYSTEM, DEPENDENCY},
-    {"mpi.program", ALWAYS, "the program was built for another MPI", judge_mpi_program, DEPENDENCY},
-    {"mpi.options", ALWAYS, "--mpi-args has no mpirun to go to", .all = judge_mpi_options},
-    {"job.import", THOROUGH, "a framework does not load", judge_imports, .looks = PYTHON},
+     .all = check_mpi_versions, .probes = PROBE_BIT(PROBE_MPI_VERSION), DEPENDENCY},
+    {"mpi.hostname", ALWAYS, "Open MPI cannot work with a hostname", check_mpi_hostname,
+     .probes = SYSTEM, DEPENDENCY},
+    {"mpi.program", ALWAYS, "the program was built for another MPI", check_mpi_program, DEPENDENCY},
+    {"mpi.options", ALWAYS, "--mpi-args has no mpirun to go to", .all = check_mpi_options},
+    {"job.import", THOROUGH, "a framework does not load", check_imports, .probes = PYTHON},
     {"job.versions", THOROUGH, "Python, a framework, Horovod or NCCL differs",
-     .all = judge_versions, .looks = PYTHON},
+     .all = check_versions, .probes = PYTHON},
     {"job.horovod", THOROUGH, "Horovod was built for another framework version",
-     judge_horovod_build, .looks = PYTHON},
+     check_horovod_build, .probes = PYTHON},
     {"job.sources", THOROUGH, "source files beside the script differ",
-     .all = judge_sources, .looks = LOOKS(LOOK_SOURCES)},
+     .all = check_sources, .probes = PROBE_BIT(PROBE_SOURCES)},
 
-    {"image.differs", ALWAYS, "--image names different images", .all = judge_image_copies},
-    /* It asks for no look of its own, so that skipping gpu.* keeps nvidia-smi from running. */
-    {"image.cuda", ALWAYS, "the image needs a newer driver", judge_image_cuda},
+    {"image.differs", ALWAYS, "--image names different images", .all = check_image_copies},
+    /* It asks for no probe of its own, so that skipping gpu.* keeps nvidia-smi from running. */
+    {"image.cuda", ALWAYS, "the image needs a newer driver", check_image_cuda,
+     .is_about_gpus = true},
 
-    {"host.shm", ALWAYS, "/dev/shm is small", judge_shm, .looks = DISKS},
+    {"host.shm", ALWAYS, "/dev/shm is small", check_shm, .probes = DISKS},
     {"host.disk", ALWAYS, "the disk of the job's folder or /tmp is full",
-     judge_disks, .looks = DISKS},
-    {"host.open-files", ALWAYS, "the open-file limit is low", judge_open_files, .looks = SYSTEM},
-    {"host.memory", THOROUGH, "little memory is free", judge_memory, .looks = SYSTEM},
+     check_disks, .probes = DISKS},
+    {"host.open-files", ALWAYS, "the open-file limit is low", check_open_files, .probes = SYSTEM},
+    {"host.memory", THOROUGH, "little memory is free", check_memory, .probes = SYSTEM},
     {"host.system", THOROUGH, "the kernel or the OS differs",
-     .all = judge_systems, .looks = SYSTEM},
+     .all = check_systems, .probes = SYSTEM},
     {"host.leftovers", THOROUGH, "an earlier job left processes",
-     judge_leftovers, .looks = LOOKS(LOOK_PROCESSES)},
+     check_leftovers, .probes = PROBE_BIT(PROBE_PROCESSES)},
 
-    {"gpu.driver", ALWAYS, "the driver is missing, broken or nouveau", judge_driver, .looks = GPUS},
+    {"gpu.driver", ALWAYS, "the driver is missing, broken or nouveau", check_driver, .probes = GPUS},
     {"gpu.count", ALWAYS, "there are fewer GPUs than slots",
-     judge_gpu_count, judge_missing_gpus, GPUS},
-    {"gpu.shared", ALWAYS, "ranks share a GPU", .all = judge_shared_gpus},
-    {"gpu.busy", ALWAYS, "a GPU is in use", judge_busy_gpus, .looks = GPU_USERS},
+     check_gpu_count, check_missing_gpus, GPUS},
+    {"gpu.shared", ALWAYS, "ranks share a GPU", .all = check_shared_gpus, .is_about_gpus = true},
+    {"gpu.busy", ALWAYS, "a GPU is in use", check_busy_gpus, .probes = GPU_USERS},
     {"gpu.memory", ALWAYS, "a GPU has less free than --min-free-vram",
-     judge_free_vram, .looks = GPU_USERS},
-    {"gpu.version", ALWAYS, "drivers differ", .all = judge_driver_versions, .looks = GPUS},
-    {"gpu.model", ALWAYS, "GPU models differ", .all = judge_models, .looks = GPUS},
-    {"gpu.ecc", ALWAYS, "a GPU has uncorrected ECC errors", judge_ecc, .looks = GPUS},
+     check_free_vram, .probes = GPU_USERS},
+    {"gpu.version", ALWAYS, "drivers differ", .all = check_driver_versions, .probes = GPUS},
+    {"gpu.model", ALWAYS, "GPU models differ", .all = check_models, .probes = GPUS},
+    {"gpu.ecc", ALWAYS, "a GPU has uncorrected ECC errors", check_ecc, .probes = GPUS},
     {"gpu.remap", ALWAYS, "a row remap is pending or has failed",
-     judge_remaps, .looks = GPUS | LOOKS(LOOK_REMAPS)},
+     check_remaps, .probes = GPUS | PROBE_BIT(PROBE_REMAPS)},
     {"gpu.xid", THOROUGH, "the driver logged a fatal Xid",
-     judge_xids, .looks = GPUS | LOOKS(LOOK_KERNEL_LOG)},
-    {"gpu.throttle", THOROUGH, "heat or power slows a GPU", judge_throttling, .looks = GPUS},
-    {"gpu.pcie", THOROUGH, "a GPU's PCIe link is narrow", judge_pcie, .looks = GPUS},
+     check_xids, .probes = GPUS | PROBE_BIT(PROBE_KERNEL_LOG)},
+    {"gpu.throttle", THOROUGH, "heat or power slows a GPU", check_throttling, .probes = GPUS},
+    {"gpu.pcie", THOROUGH, "a GPU's PCIe link is narrow", check_pcie, .probes = GPUS},
     {"gpu.nvlink", THOROUGH, "an NVLink is down",
-     judge_nvlinks, .looks = GPUS | LOOKS(LOOK_NVLINKS)},
+     check_nvlinks, .probes = GPUS | PROBE_BIT(PROBE_NVLINKS)},
     {"gpu.fabric", THOROUGH, "Fabric Manager has not set up the NVSwitches",
-     judge_fabric, .looks = GPUS | LOOKS(LOOK_PROCESSES)},
-    {"gpu.mig", THOROUGH, "MIG is on", judge_mig, .looks = GPUS},
+     check_fabric, .probes = GPUS | PROBE_BIT(PROBE_PROCESSES)},
+    {"gpu.mig", THOROUGH, "MIG is on", check_mig, .probes = GPUS},
     {"gpu.cuda", THOROUGH, "the driver is too old for the job's CUDA",
-     judge_cuda, .looks = GPUS | PYTHON | LOOKS(LOOK_LIBRARIES)},
+     check_cuda, .probes = GPUS | PYTHON | PROBE_BIT(PROBE_LIBRARIES)},
     /* Last, as these keep quiet about a host whose GPUs are already known to be at fault. */
     {"gpu.allreduce", THOROUGH, "a real CUDA and NCCL allreduce fails",
-     judge_allreduce, .looks = GPU_USERS | LOOKS(LOOK_ALLREDUCE)},
+     check_allreduce, .probes = GPU_USERS | PROBE_BIT(PROBE_ALLREDUCE)},
     {"job.gpus", THOROUGH, "the framework does not see the GPUs",
-     judge_framework_gpus, .looks = GPUS | PYTHON},
+     check_framework_gpus, .probes = GPUS | PYTHON},
 };
 // clang-format on
 
@@ -156,46 +158,36 @@ static bool will_run(const Check *check, const JobSpec *spec)
     return (check->when == ALWAYS || spec->is_thorough) && !spec_skip_check(spec, check->id);
 }
 
-Looks checks_looks(const JobSpec *spec)
+ProbeSet checks_probes(const JobSpec *spec)
 {
-    Looks looks = 0;
+    ProbeSet probes = 0;
     for (const Check *check = checks; check < END; check++)
-        looks |= will_run(check, spec) ? check->looks : 0;
-    return looks;
+        probes |= will_run(check, spec) ? check->probes : 0;
+    return probes;
 }
 
-/* With no network at all there is nothing to launch over, so that finding stays. */
-static void drop_skipped(const Lineup *lineup, const char *id, GPtrArray *findings)
+void checks_run(const Allocation *allocation, GPtrArray *findings)
 {
-    for (unsigned i = findings->len; lineup->cluster->subnets && i-- > 0;) {
-        if (g_str_equal(((const Finding *)findings->pdata[i])->check, id))
-            g_ptr_array_remove_index(findings, i);
+    const JobSpec *spec = allocation->spec;
+    g_autoptr(GPtrArray) hosts = g_ptr_array_new();
+    for (unsigned i = 0; i < allocation->hosts->len; i++) {
+        if (((const HostInfo *)allocation->hosts->pdata[i])->outcome == HOST_PROBED)
+            g_ptr_array_add(hosts, allocation->hosts->pdata[i]);
     }
-}
-
-void checks_run(const Lineup *lineup, GPtrArray *findings)
-{
-    const JobSpec *spec = lineup->cluster->spec;
-    g_autoptr(GPtrArray) members = g_ptr_array_new();
-    for (unsigned i = 0; i < lineup->members->len; i++) {
-        if (((const Member *)lineup->members->pdata[i])->health)
-            g_ptr_array_add(members, lineup->members->pdata[i]);
-    }
+    g_autoptr(GPtrArray) gpu_findings = findings_new();
     for (const Check *check = checks; check < END; check++) {
-        Inquiry inquiry = {spec, lineup, members, spec->is_thorough, check->id, findings};
-        if (!will_run(check, spec)) {
-            if (!check->each && !check->all)
-                drop_skipped(lineup, check->id, findings);
+        if (!will_run(check, spec))
             continue;
-        }
-        unsigned first = findings->len;
+        bool is_about_gpus = check->is_about_gpus || check->probes & PROBE_BIT(PROBE_GPUS);
+        CheckContext context = {
+            spec,        allocation, hosts, check->id, is_about_gpus ? gpu_findings : findings,
+            gpu_findings};
         if (check->all)
-            check->all(&inquiry);
-        for (unsigned i = 0; check->each && i < members->len; i++)
-            check->each(&inquiry, members->pdata[i]);
-        for (unsigned i = first; i < findings->len; i++)
-            ((Finding *)findings->pdata[i])->is_about_dependency = check->is_about_dependency;
+            check->all(&context);
+        for (unsigned i = 0; check->each && i < hosts->len; i++)
+            check->each(&context, hosts->pdata[i]);
     }
+    findings_move(findings, gpu_findings);
 }
 
 char *checks_list(void)

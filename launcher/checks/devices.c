@@ -1,51 +1,44 @@
 #include "launcher/checks/devices.h"
 
-#include "base/argv.h"
-
 #include <string.h>
 
-const char *chosen_gpus(const Member *member)
+const char *chosen_gpus(const HostInfo *host)
 {
-    const char *chosen = member->connection.host->gpus;
-    return chosen ? chosen : member_variable(member, "CUDA_VISIBLE_DEVICES");
+    const char *chosen = host->given->gpus;
+    return chosen ? chosen : host_variable(host, "CUDA_VISIBLE_DEVICES");
 }
 
-bool wants_gpus(const Member *member)
+bool has_gpus(const HostInfo *host)
 {
-    return connection_wants_gpus(&member->connection, chosen_gpus(member));
+    return host->facts->wants_gpus && host->health->gpus->len > 0;
 }
 
-bool has_gpus(const Member *member)
+bool fleet_has_gpus(const CheckContext *context)
 {
-    return wants_gpus(member) && member->health->gpus->len > 0;
-}
-
-bool fleet_has_gpus(const Inquiry *inquiry)
-{
-    for (unsigned i = 0; i < inquiry->members->len; i++) {
-        if (has_gpus(inquiry->members->pdata[i]))
+    for (unsigned i = 0; i < context->hosts->len; i++) {
+        if (has_gpus(context->hosts->pdata[i]))
             return true;
     }
     return false;
 }
 
-GPtrArray *visible_gpus(const Member *member)
+GPtrArray *visible_gpus(const HostInfo *host)
 {
-    return gpus_visible(member->health->gpus, wants_gpus(member) ? chosen_gpus(member) : "");
+    return gpus_visible(host->health->gpus, host->facts->wants_gpus ? chosen_gpus(host) : "");
 }
 
-GPtrArray *used_gpus(const Inquiry *inquiry, const Member *member)
+GPtrArray *used_gpus(const CheckContext *context, const HostInfo *host)
 {
-    GPtrArray *gpus = visible_gpus(member);
-    unsigned sharing = inquiry->spec->ranks_per_gpu;
-    unsigned count = (lineup_ranks_on(inquiry->lineup, member) + sharing - 1) / sharing;
+    GPtrArray *gpus = visible_gpus(host);
+    unsigned sharing = context->spec->ranks_per_gpu;
+    unsigned count = (allocation_ranks_on(context->allocation, host) + sharing - 1) / sharing;
     g_ptr_array_set_size(gpus, (int)MIN(count, gpus->len));
     return gpus;
 }
 
-Severity severity_for(const Inquiry *inquiry, const Member *member, const Gpu *gpu)
+Severity severity_for(const CheckContext *context, const HostInfo *host, const Gpu *gpu)
 {
-    g_autoptr(GPtrArray) used = used_gpus(inquiry, member);
+    g_autoptr(GPtrArray) used = used_gpus(context, host);
     return g_ptr_array_find(used, gpu, NULL) ? SEVERITY_ERROR : SEVERITY_WARNING;
 }
 
@@ -58,9 +51,9 @@ char *name_gpus(const GPtrArray *gpus)
     return g_string_free(text, FALSE);
 }
 
-unsigned count_pci_devices(const Member *member, PciClass class, const char *driver)
+unsigned count_pci_devices(const HostInfo *host, PciClass class, const char *driver)
 {
-    Readings *readings = member->health->inside;
+    Readings *readings = host->health->inside;
     g_autoptr(GPtrArray) keys = readings_keys(readings, "pci=*");
     unsigned count = 0;
     for (unsigned i = 0; i < keys->len; i++) {
@@ -71,31 +64,28 @@ unsigned count_pci_devices(const Member *member, PciClass class, const char *dri
     return count;
 }
 
-bool has_gpu_error(const Inquiry *inquiry, const Member *member)
+bool has_gpu_error(const CheckContext *context, const HostInfo *host)
 {
-    for (unsigned i = 0; i < inquiry->findings->len; i++) {
-        const Finding *finding = inquiry->findings->pdata[i];
-        if (finding->severity == SEVERITY_ERROR &&
-            word_matches(finding->check, "gpu.* image.cuda") &&
-            finding_blames(finding, member->name))
+    for (unsigned i = 0; i < context->gpu_findings->len; i++) {
+        const Finding *finding = context->gpu_findings->pdata[i];
+        if (finding->severity == SEVERITY_ERROR && finding_blames(finding, host->name))
             return true;
     }
     return false;
 }
 
-void blame_unreadable(const Inquiry *inquiry, const Member *member, GpuField field,
-                      const char *what)
+void report_unreadable(const CheckContext *context, const HostInfo *host, GpuField field,
+                       const char *what)
 {
-    g_autoptr(GPtrArray) gpus = visible_gpus(member);
+    g_autoptr(GPtrArray) gpus = visible_gpus(host);
     g_autoptr(GPtrArray) silent = g_ptr_array_new();
     for (unsigned i = 0; i < gpus->len; i++) {
         if (gpu_failure(gpus->pdata[i], field))
             g_ptr_array_add(silent, gpus->pdata[i]);
     }
-    if (silent->len == 0 || has_gpu_error(inquiry, member))
+    if (silent->len == 0 || has_gpu_error(context, host))
         return;
     g_autofree char *names = name_gpus(silent);
-    finding_explain(
-        blame(inquiry, SEVERITY_UNKNOWN, member, "could not tell %s of %s", what, names),
-        "nvidia-smi says %s", gpu_failure(silent->pdata[0], field));
+    finding_explain(report(context, SEVERITY_UNKNOWN, host, "could not tell %s of %s", what, names),
+                    "nvidia-smi says %s", gpu_failure(silent->pdata[0], field));
 }

@@ -3,17 +3,17 @@
 #include "base/match.h"
 #include "base/printable.h"
 #include "launcher/checks/devices.h"
-#include "launcher/checks/judges.h"
+#include "launcher/checks/functions.h"
 #include "launcher/probe/python.h"
 #include "launcher/transport/requirement.h"
 #include "mpi-glue/cuda.h"
 
 #include <string.h>
 
-static char *find_lost_gpu(const Member *member, const char *said)
+static char *find_lost_gpu(const HostInfo *host, const char *said)
 {
     char *line = text_match(said, "^(.*(?:determine the device handle|GPU is lost).*)$");
-    const GPtrArray *gpus = member->health->gpus;
+    const GPtrArray *gpus = host->health->gpus;
     for (unsigned i = 0; !line && i < gpus->len; i++) {
         const Gpu *gpu = gpus->pdata[i];
         for (GpuField field = 0; !line && field <= GPU_MODEL; field++) {
@@ -25,90 +25,90 @@ static char *find_lost_gpu(const Member *member, const char *said)
     return line;
 }
 
-static void judge_without_gpus(const Inquiry *inquiry, const Member *member, const char *said)
+static void check_without_gpus(const CheckContext *context, const HostInfo *host, const char *said)
 {
-    const Answer *answer = &member->health->answers[LOOK_GPUS];
-    unsigned bound = count_pci_devices(member, PCI_DISPLAY, "nvidia");
-    unsigned unbound = count_pci_devices(member, PCI_DISPLAY, "");
-    bool is_expected = fleet_has_gpus(inquiry) || (answer->output && !strstr(said, "No devices"));
+    const Answer *answer = &host->health->answers[PROBE_GPUS];
+    unsigned bound = count_pci_devices(host, PCI_DISPLAY, "nvidia");
+    unsigned unbound = count_pci_devices(host, PCI_DISPLAY, "");
+    bool is_expected = fleet_has_gpus(context) || (answer->output && !strstr(said, "No devices"));
     Severity severity = is_expected ? SEVERITY_ERROR : SEVERITY_WARNING;
     bool has_device =
-        leading_number(readings_text(member->health->inside, "exists=/dev/nvidiactl")) == 0;
-    if (count_pci_devices(member, PCI_DISPLAY, "nouveau") > 0) {
-        finding_advise(blame(inquiry, severity, member, "has GPUs that are bound to nouveau"),
+        leading_number(readings_text(host->health->inside, "exists=/dev/nvidiactl")) == 0;
+    if (count_pci_devices(host, PCI_DISPLAY, "nouveau") > 0) {
+        finding_advise(report(context, severity, host, "has GPUs that are bound to nouveau"),
                        "on " FINDING_HOST ", install NVIDIA's driver, put `blacklist nouveau` in "
                        "/etc/modprobe.d, and reboot;\n" ADVICE_FOR_CPUS);
     } else if (unbound > 0 && bound == 0) {
-        finding_advise(blame(inquiry, severity, member, "has NVIDIA GPUs, but no driver is loaded"),
+        finding_advise(report(context, severity, host, "has NVIDIA GPUs, but no driver is loaded"),
                        "on " FINDING_HOST ": `sudo modprobe nvidia`; if that fails, install the "
                        "driver for the kernel that runs;\n" ADVICE_FOR_CPUS);
-    } else if (answer->output && (bound > 0 || fleet_has_gpus(inquiry))) {
-        Finding *finding = blame(inquiry, severity, member, "has an nvidia-smi that finds no GPU%s",
-                                 member_place(member));
+    } else if (answer->output && (bound > 0 || fleet_has_gpus(context))) {
+        Finding *finding = report(context, severity, host, "has an nvidia-smi that finds no GPU%s",
+                                  host_info_place(host));
         finding_explain(finding, "%s", said);
         finding_advise(finding, "%s",
-                       member->connection.venue == VENUE_CONTAINER
+                       host->facts->venue == VENUE_CONTAINER
                            ? "restart the container, which `systemctl daemon-reload` can cut off "
                              "from its GPUs"
                            : "`dmesg | grep NVRM` on " FINDING_HOST " shows why");
-    } else if (bound > 0 && !has_device && member->connection.venue == VENUE_CONTAINER) {
-        finding_advise(blame(inquiry, severity, member, "has GPUs, but none in the container"),
+    } else if (bound > 0 && !has_device && host->facts->venue == VENUE_CONTAINER) {
+        finding_advise(report(context, severity, host, "has GPUs, but none in the container"),
                        "start the container with --gpus all; " ADVICE_FOR_CPUS);
     } else if (bound > 0) {
-        finding_advise(blame(inquiry, SEVERITY_UNKNOWN, member,
-                             "has GPUs, but no nvidia-smi on the job's PATH%s to ask about them",
-                             member_place(member)),
+        finding_advise(report(context, SEVERITY_UNKNOWN, host,
+                              "has GPUs, but no nvidia-smi on the job's PATH%s to ask about them",
+                              host_info_place(host)),
                        "install it, or add `utility` to a container's NVIDIA_DRIVER_CAPABILITIES");
-    } else if (answer->trouble && inquiry->is_thorough) {
+    } else if (answer->trouble && context->spec->is_thorough) {
         /* An image for GPUs on a machine that has none. */
-        finding_explain(blame(inquiry, SEVERITY_NOTE, member, "has nvidia-smi, but no GPU"), "%s",
+        finding_explain(report(context, SEVERITY_NOTE, host, "has nvidia-smi, but no GPU"), "%s",
                         said);
     }
 }
 
-void judge_driver(const Inquiry *inquiry, const Member *member)
+void check_driver(const CheckContext *context, const HostInfo *host)
 {
-    if (!wants_gpus(member))
+    if (!host->facts->wants_gpus)
         return;
-    const Answer *answer = &member->health->answers[LOOK_GPUS];
+    const Answer *answer = &host->health->answers[PROBE_GPUS];
     g_autofree char *all = g_strjoin("\n", answer->output, answer->errors, NULL);
     g_autofree char *said = printable_tail(all, 3);
-    g_autofree char *lost = find_lost_gpu(member, all);
-    if (requirement_judge_library(all, member->name, inquiry->findings))
+    g_autofree char *lost = find_lost_gpu(host, all);
+    if (requirement_judge_library(all, host->name, context->findings))
         return;
     if (lost) {
-        Finding *finding = blame(inquiry, SEVERITY_ERROR, member, "has a GPU that does not answer");
+        Finding *finding = report(context, SEVERITY_ERROR, host, "has a GPU that does not answer");
         finding_explain(finding, "%s", lost);
         finding_advise(finding, "reboot " FINDING_HOST "; if it happens again, look at that GPU's "
                                 "power and seat");
-    } else if (!has_gpus(member)) {
-        judge_without_gpus(inquiry, member, said);
+    } else if (!has_gpus(host)) {
+        check_without_gpus(context, host, said);
     }
 }
 
-static char *driver_of(const Member *member, const void *context)
+static char *driver_of(const HostInfo *host, const void *data)
 {
-    (void)context;
-    return has_gpus(member)
-               ? text_match(gpu_text(member->health->gpus->pdata[0], GPU_DRIVER), "^([0-9.]+)")
+    (void)data;
+    return has_gpus(host)
+               ? text_match(gpu_text(host->health->gpus->pdata[0], GPU_DRIVER), "^([0-9.]+)")
                : NULL;
 }
 
-void judge_driver_versions(const Inquiry *inquiry)
+void check_driver_versions(const CheckContext *context)
 {
-    g_autoptr(GPtrArray) oddities = inquiry_compare(inquiry, driver_of, NULL, TIE_TO_GREATEST);
-    for (unsigned i = 0; i < oddities->len; i++) {
-        const Oddity *odd = oddities->pdata[i];
-        finding_advise(blame(inquiry, SEVERITY_WARNING, odd->member,
-                             "has the NVIDIA driver %s, where %s %s", odd->own, odd->others_have,
-                             odd->usual),
-                       "install %s on " FINDING_HOST, odd->usual);
+    g_autoptr(GPtrArray) outliers = find_outliers(context, driver_of, NULL, TIE_TO_GREATEST);
+    for (unsigned i = 0; i < outliers->len; i++) {
+        const Outlier *outlier = outliers->pdata[i];
+        finding_advise(report(context, SEVERITY_WARNING, outlier->host,
+                              "has the NVIDIA driver %s, where %s %s", outlier->own,
+                              outlier->others_have, outlier->usual),
+                       "install %s on " FINDING_HOST, outlier->usual);
     }
 }
 
-static char *models_of(const Member *member, const void *inquiry)
+static char *models_of(const HostInfo *host, const void *context)
 {
-    g_autoptr(GPtrArray) gpus = used_gpus(inquiry, member);
+    g_autoptr(GPtrArray) gpus = used_gpus(context, host);
     g_autoptr(GPtrArray) models = g_ptr_array_new();
     for (unsigned i = 0; i < gpus->len; i++) {
         const char *model = gpu_text(gpus->pdata[i], GPU_MODEL);
@@ -121,78 +121,78 @@ static char *models_of(const Member *member, const void *inquiry)
     return models->len ? list_some(models, models->len) : NULL;
 }
 
-void judge_models(const Inquiry *inquiry)
+void check_models(const CheckContext *context)
 {
-    g_autoptr(GPtrArray) oddities = inquiry_compare(inquiry, models_of, inquiry, TIE_TO_FIRST);
-    for (unsigned i = 0; i < oddities->len; i++) {
-        const Oddity *odd = oddities->pdata[i];
-        Finding *finding = blame(inquiry, SEVERITY_WARNING, odd->member, "has %s, where %s %s",
-                                 odd->own, odd->others_have, odd->usual);
+    g_autoptr(GPtrArray) outliers = find_outliers(context, models_of, context, TIE_TO_FIRST);
+    for (unsigned i = 0; i < outliers->len; i++) {
+        const Outlier *outlier = outliers->pdata[i];
+        Finding *finding = report(context, SEVERITY_WARNING, outlier->host, "has %s, where %s %s",
+                                  outlier->own, outlier->others_have, outlier->usual);
         finding_explain(finding, "Each step waits for the slowest GPU, and must fit the smallest.");
         finding_advise(finding, "if that is meant, add --skip-check gpu.model");
     }
 }
 
-static bool allreduce_passed(const Member *member)
+static bool allreduce_passed(const HostInfo *host)
 {
-    const Answer *answer = &member->health->answers[LOOK_ALLREDUCE];
+    const Answer *answer = &host->health->answers[PROBE_ALLREDUCE];
     return answer->output && answer->status == 0;
 }
 
 /* NULL if the job shows none. */
-static char *cuda_of(const Member *member)
+static char *cuda_of(const HostInfo *host)
 {
-    const Answer *answers = member->health->answers;
-    g_autofree char *framework = python_said(answers[LOOK_PYTHON].output, "cuda");
+    const Answer *answers = host->health->answers;
+    g_autofree char *framework = python_said(answers[PROBE_PYTHON].output, "cuda");
     if (framework)
         return text_match(framework, "^(\\d+\\.\\d+)");
     char *runtime =
-        text_match(answers[LOOK_LIBRARIES].output, "libcudart\\.so\\.(\\d+(?:\\.\\d+)?)");
+        text_match(answers[PROBE_LIBRARIES].output, "libcudart\\.so\\.(\\d+(?:\\.\\d+)?)");
     return runtime ? runtime
-                   : text_match(member_variable(member, "CUDA_VERSION"), "^(\\d{1,2}\\.\\d{1,2})");
+                   : text_match(host_variable(host, "CUDA_VERSION"), "^(\\d{1,2}\\.\\d{1,2})");
 }
 
-void judge_cuda(const Inquiry *inquiry, const Member *member)
+void check_cuda(const CheckContext *context, const HostInfo *host)
 {
-    g_autofree char *driver = driver_of(member, NULL), *cuda = cuda_of(member);
-    g_autofree char *seen = python_said(member->health->answers[LOOK_PYTHON].output, "gpus");
-    const char *path = member_variable(member, "LD_LIBRARY_PATH");
+    g_autofree char *driver = driver_of(host, NULL), *cuda = cuda_of(host);
+    g_autofree char *seen = python_said(host->health->answers[PROBE_PYTHON].output, "gpus");
+    const char *path = host_variable(host, "LD_LIBRARY_PATH");
     /* NVIDIA's compatibility libraries run a newer CUDA on an older driver. */
-    if (!driver || !cuda || has_gpu_error(inquiry, member) || leading_number(seen) > 0 ||
+    if (!driver || !cuda || has_gpu_error(context, host) || leading_number(seen) > 0 ||
         (!seen && path && strstr(path, "/compat")))
         return;
     const char *oldest = cuda_oldest_driver(cuda);
     if (!oldest || cuda_compare_versions(driver, oldest) >= 0)
         return;
     Finding *finding =
-        blame(inquiry, SEVERITY_ERROR, member,
-              "has the driver %s, but the job's CUDA %s needs %s or later", driver, cuda, oldest);
+        report(context, SEVERITY_ERROR, host,
+               "has the driver %s, but the job's CUDA %s needs %s or later", driver, cuda, oldest);
     finding_advise(finding, "update the driver on " FINDING_HOST ", or use a build for CUDA %s",
                    cuda_offered_by(driver));
 }
 
-void judge_allreduce(const Inquiry *inquiry, const Member *member)
+void check_allreduce(const CheckContext *context, const HostInfo *host)
 {
-    const Answer *answer = &member->health->answers[LOOK_ALLREDUCE];
-    g_autoptr(GPtrArray) gpus = visible_gpus(member);
-    if (gpus->len == 0 || allreduce_passed(member) || has_gpu_error(inquiry, member))
+    const Answer *answer = &host->health->answers[PROBE_ALLREDUCE];
+    g_autoptr(GPtrArray) gpus = visible_gpus(host);
+    if (gpus->len == 0 || allreduce_passed(host) || has_gpu_error(context, host))
         return;
     if (!answer->output) {
         bool is_busy = false;
         for (unsigned i = 0; i < gpus->len; i++)
             is_busy |= gpu_is_busy(gpus->pdata[i]);
-        blame(inquiry, SEVERITY_UNKNOWN, member, "did not try an allreduce, %s",
-              is_busy ? "lest it disturb what uses its GPUs"
-                      : "as gpurun-nccl could not be put there");
+        report(context, SEVERITY_UNKNOWN, host, "did not try an allreduce, %s",
+               is_busy ? "lest it disturb what uses its GPUs"
+                       : "as gpurun-nccl could not be put there");
         return;
     }
     bool cannot_run =
         word_matches(answer->trouble, "*NCCL?does?not?load* *GLIBC_* gpurun:?cannot?run*");
     Finding *finding =
-        cannot_run ? blame(inquiry, SEVERITY_UNKNOWN, member, "could not try an allreduce%s",
-                           member_place(member))
-                   : blame(inquiry, SEVERITY_ERROR, member,
-                           "failed an allreduce among its own GPUs%s", member_place(member));
+        cannot_run ? report(context, SEVERITY_UNKNOWN, host, "could not try an allreduce%s",
+                            host_info_place(host))
+                   : report(context, SEVERITY_ERROR, host,
+                            "failed an allreduce among its own GPUs%s", host_info_place(host));
     finding_explain(finding, "%s", answer->trouble);
     if (!cannot_run)
         finding_advise(finding, "for NCCL's own account: gpurun bench -H " FINDING_HOST

@@ -2,25 +2,25 @@
 #include "base/argv.h"
 #include "base/match.h"
 #include "launcher/checks/devices.h"
-#include "launcher/checks/judges.h"
+#include "launcher/checks/functions.h"
 
 #include <string.h>
 
 #define RESET "on " FINDING_HOST ": sudo nvidia-smi --gpu-reset -i %s, or reboot"
 #define DAY_SECONDS 86400.0
 
-void judge_ecc(const Inquiry *inquiry, const Member *member)
+void check_ecc(const CheckContext *context, const HostInfo *host)
 {
-    blame_unreadable(inquiry, member, GPU_ECC_ERRORS, "the ECC errors");
-    g_autoptr(GPtrArray) gpus = visible_gpus(member);
+    report_unreadable(context, host, GPU_ECC_ERRORS, "the ECC errors");
+    g_autoptr(GPtrArray) gpus = visible_gpus(host);
     for (unsigned i = 0; i < gpus->len; i++) {
         const Gpu *gpu = gpus->pdata[i];
         double errors = gpu_number(gpu, GPU_ECC_ERRORS);
         if (errors <= 0)
             continue;
-        Finding *finding = blame(inquiry, severity_for(inquiry, member, gpu), member,
-                                 "has had %.0f uncorrected ECC error%s on GPU %s", errors,
-                                 PLURAL(errors), gpu->fields[GPU_INDEX]);
+        Finding *finding = report(context, severity_for(context, host, gpu), host,
+                                  "has had %.0f uncorrected ECC error%s on GPU %s", errors,
+                                  PLURAL(errors), gpu->fields[GPU_INDEX]);
         finding_advise(finding, RESET "; if more come, replace the GPU", gpu->fields[GPU_INDEX]);
     }
 }
@@ -32,32 +32,31 @@ static bool is_set(const Gpu *gpu, GpuField field)
 }
 
 /* Before driver 450 there is no such query, and no GPU that remaps rows. */
-static bool lacks_remap_answer(const Member *member, const Gpu *gpu)
+static bool lacks_remap_answer(const HostInfo *host, const Gpu *gpu)
 {
-    return member->health->answers[LOOK_REMAPS].trouble && !gpu->fields[GPU_REMAP_PENDING] &&
+    return host->health->answers[PROBE_REMAPS].trouble && !gpu->fields[GPU_REMAP_PENDING] &&
            gpu_number(gpu, GPU_DRIVER) >= 450 && gpu_number(gpu, GPU_ECC_ERRORS) >= 0 &&
            !gpu_text(gpu, GPU_RETIREMENT_PENDING);
 }
 
-void judge_remaps(const Inquiry *inquiry, const Member *member)
+void check_remaps(const CheckContext *context, const HostInfo *host)
 {
-    g_autoptr(GPtrArray) gpus = visible_gpus(member);
-    blame_unreadable(inquiry, member, GPU_REMAP_PENDING, "the row remaps");
-    if (gpus->len > 0 && lacks_remap_answer(member, gpus->pdata[0]) &&
-        !has_gpu_error(inquiry, member))
-        blame_unanswered(inquiry, member, "the row remaps", LOOK_REMAPS);
+    g_autoptr(GPtrArray) gpus = visible_gpus(host);
+    report_unreadable(context, host, GPU_REMAP_PENDING, "the row remaps");
+    if (gpus->len > 0 && lacks_remap_answer(host, gpus->pdata[0]) && !has_gpu_error(context, host))
+        report_unanswered(context, host, "the row remaps", PROBE_REMAPS);
     for (unsigned i = 0; i < gpus->len; i++) {
         const Gpu *gpu = gpus->pdata[i];
         const char *index = gpu->fields[GPU_INDEX];
         if (is_set(gpu, GPU_REMAP_FAILED)) {
-            finding_advise(blame(inquiry, severity_for(inquiry, member, gpu), member,
-                                 "has failed to remap a bad row of memory on GPU %s", index),
+            finding_advise(report(context, severity_for(context, host, gpu), host,
+                                  "has failed to remap a bad row of memory on GPU %s", index),
                            "replace that GPU; until then, leave it out with --gpus");
         } else if ((is_set(gpu, GPU_REMAP_PENDING) || is_set(gpu, GPU_RETIREMENT_PENDING)) &&
                    gpu_number(gpu, GPU_ECC_ERRORS) <= 0) {
             /* After an ECC error, the reset that gpu.ecc asks for does this too. */
-            finding_advise(blame(inquiry, SEVERITY_WARNING, member,
-                                 "has bad memory on GPU %s that waits to be remapped", index),
+            finding_advise(report(context, SEVERITY_WARNING, host,
+                                  "has bad memory on GPU %s that waits to be remapped", index),
                            RESET, index);
         }
     }
@@ -70,14 +69,14 @@ static bool is_fatal(const char *xid)
     return xid && word_matches(xid, "48 62 63 64 68 69 74 79 81 95 119 120 140 143");
 }
 
-void judge_xids(const Inquiry *inquiry, const Member *member)
+void check_xids(const CheckContext *context, const HostInfo *host)
 {
-    if (!wants_gpus(member) || !member->health->answers[LOOK_KERNEL_LOG].output)
+    if (!host->facts->wants_gpus || !host->health->answers[PROBE_KERNEL_LOG].output)
         return;
-    const char *log = readings_text(member->health->outside, "log=" HEALTH_XID);
-    if (!log && has_gpus(member))
-        finding_advise(blame(inquiry, SEVERITY_UNKNOWN, member,
-                             "does not let this user read the kernel's log, where Xids go"),
+    const char *log = readings_text(host->health->outside, "log=" HEALTH_XID);
+    if (!log && has_gpus(host))
+        finding_advise(report(context, SEVERITY_UNKNOWN, host,
+                              "does not let this user read the kernel's log, where Xids go"),
                        "check as root, or on " FINDING_HOST
                        ": sudo sysctl kernel.dmesg_restrict=0");
     g_auto(GStrv) records = g_strsplit(log ? log : "", "\n", -1);
@@ -87,12 +86,12 @@ void judge_xids(const Inquiry *inquiry, const Member *member)
         g_autofree char *device = text_match(records[i], "Xid \\((?:PCI:)?([^)]*)\\)");
         if (!is_fatal(xid))
             continue;
-        double age = leading_number(readings_text(member->health->inside, "read=/proc/uptime")) -
+        double age = leading_number(readings_text(host->health->inside, "read=/proc/uptime")) -
                      number_match(records[i], "^\\d+,\\d+,(\\d+)") / G_USEC_PER_SEC;
         Finding *finding =
-            blame(inquiry, age < DAY_SECONDS ? SEVERITY_ERROR : SEVERITY_WARNING, member,
-                  "has logged the fatal Xid %s for the GPU at %s, %.1f hours ago", xid, device,
-                  MAX(age, 0) / 3600);
+            report(context, age < DAY_SECONDS ? SEVERITY_ERROR : SEVERITY_WARNING, host,
+                   "has logged the fatal Xid %s for the GPU at %s, %.1f hours ago", xid, device,
+                   MAX(age, 0) / 3600);
         finding_advise(finding, "reboot " FINDING_HOST ", and look the number up in NVIDIA's Xid "
                                 "catalog");
         return;
@@ -118,15 +117,15 @@ static const char *slowdown_of(const Gpu *gpu)
     return reasons & HARDWARE ? "heat or power" : NULL;
 }
 
-void judge_throttling(const Inquiry *inquiry, const Member *member)
+void check_throttling(const CheckContext *context, const HostInfo *host)
 {
-    blame_unreadable(inquiry, member, GPU_SLOWDOWNS, "the throttling");
-    g_autoptr(GPtrArray) gpus = visible_gpus(member);
+    report_unreadable(context, host, GPU_SLOWDOWNS, "the throttling");
+    g_autoptr(GPtrArray) gpus = visible_gpus(host);
     for (unsigned i = 0; i < gpus->len; i++) {
         const Gpu *gpu = gpus->pdata[i];
         if (slowdown_of(gpu))
-            finding_advise(blame(inquiry, SEVERITY_WARNING, member, "has GPU %s slowed by %s",
-                                 gpu->fields[GPU_INDEX], slowdown_of(gpu)),
+            finding_advise(report(context, SEVERITY_WARNING, host, "has GPU %s slowed by %s",
+                                  gpu->fields[GPU_INDEX], slowdown_of(gpu)),
                            "look at the fans, airflow and power supplies of " FINDING_HOST);
     }
 }

@@ -2,7 +2,7 @@
 #include "base/argv.h"
 #include "base/match.h"
 #include "launcher/checks/devices.h"
-#include "launcher/checks/judges.h"
+#include "launcher/checks/functions.h"
 
 #include <string.h>
 
@@ -10,37 +10,37 @@ enum {
     MAX_LISTED = 3,
 };
 
-static bool has_chosen_mig(const Member *member)
+static bool has_chosen_mig(const HostInfo *host)
 {
-    return chosen_gpus(member) && strstr(chosen_gpus(member), "MIG-");
+    return chosen_gpus(host) && strstr(chosen_gpus(host), "MIG-");
 }
 
 /* gpu.driver speaks for a host that has GPUs and does not show them. */
-static bool is_countable(const Inquiry *inquiry, const Member *member)
+static bool is_countable(const CheckContext *context, const HostInfo *host)
 {
-    if (has_gpus(member))
-        return !has_gpu_error(inquiry, member) && !has_chosen_mig(member);
-    return wants_gpus(member) && fleet_has_gpus(inquiry) &&
-           !member->health->answers[LOOK_GPUS].output && !has_gpu_error(inquiry, member) &&
-           count_pci_devices(member, PCI_DISPLAY, "nvidia") == 0;
+    if (has_gpus(host))
+        return !has_gpu_error(context, host) && !has_chosen_mig(host);
+    return host->facts->wants_gpus && fleet_has_gpus(context) &&
+           !host->health->answers[PROBE_GPUS].output && !has_gpu_error(context, host) &&
+           count_pci_devices(host, PCI_DISPLAY, "nvidia") == 0;
 }
 
-void judge_gpu_count(const Inquiry *inquiry, const Member *member)
+void check_gpu_count(const CheckContext *context, const HostInfo *host)
 {
-    g_autoptr(GPtrArray) gpus = visible_gpus(member);
-    unsigned ranks = lineup_ranks_on(inquiry->lineup, member);
-    unsigned room = gpus->len * inquiry->spec->ranks_per_gpu;
-    if (ranks <= room || !is_countable(inquiry, member))
+    g_autoptr(GPtrArray) gpus = visible_gpus(host);
+    unsigned ranks = allocation_ranks_on(context->allocation, host);
+    unsigned room = gpus->len * context->spec->ranks_per_gpu;
+    if (ranks <= room || !is_countable(context, host))
         return;
     Finding *finding =
-        blame(inquiry, SEVERITY_ERROR, member, "has %u GPU%s%s for %u rank%s", gpus->len,
-              PLURAL(gpus->len), member_place(member), ranks, PLURAL(ranks));
-    if (gpus->len < member->health->gpus->len)
+        report(context, SEVERITY_ERROR, host, "has %u GPU%s%s for %u rank%s", gpus->len,
+               PLURAL(gpus->len), host_info_place(host), ranks, PLURAL(ranks));
+    if (gpus->len < host->health->gpus->len)
         finding_explain(finding, "--gpus or CUDA_VISIBLE_DEVICES leaves that many of its %u.",
-                        member->health->gpus->len);
+                        host->health->gpus->len);
     if (gpus->len == 0)
         finding_advise(finding, "%s",
-                       has_gpus(member)
+                       has_gpus(host)
                            ? "choose among the numbers that `nvidia-smi -L` shows on " FINDING_HOST
                            : "install a GPU and its driver in " FINDING_HOST
                              ", or leave it out with --exclude");
@@ -51,38 +51,39 @@ void judge_gpu_count(const Inquiry *inquiry, const Member *member)
                        room);
 }
 
-static char *unstated_count_of(const Member *member, const void *context)
+static char *unstated_count_of(const HostInfo *host, const void *data)
 {
-    (void)context;
-    return has_gpus(member) && !member->connection.host->slots
-               ? g_strdup_printf("%u", member->health->gpus->len)
-               : NULL;
+    (void)data;
+    return has_gpus(host) && !host->given->slots ? g_strdup_printf("%u", host->health->gpus->len)
+                                                 : NULL;
 }
 
 /* Its slots would shrink to fit. Half as many is more likely another kind of server. */
-void judge_missing_gpus(const Inquiry *inquiry)
+void check_missing_gpus(const CheckContext *context)
 {
-    g_autoptr(GPtrArray) oddities =
-        inquiry_compare(inquiry, unstated_count_of, NULL, TIE_TO_GREATEST);
-    for (unsigned i = 0; i < oddities->len; i++) {
-        const Oddity *odd = oddities->pdata[i];
-        if (oddity_is_lower(odd) && 2 * leading_number(odd->own) > leading_number(odd->usual) &&
-            !has_gpu_error(inquiry, odd->member))
-            finding_advise(blame(inquiry, SEVERITY_WARNING, odd->member, "has %s GPUs, where %s %s",
-                                 odd->own, odd->others_have, odd->usual),
+    g_autoptr(GPtrArray) outliers =
+        find_outliers(context, unstated_count_of, NULL, TIE_TO_GREATEST);
+    for (unsigned i = 0; i < outliers->len; i++) {
+        const Outlier *outlier = outliers->pdata[i];
+        if (outlier_is_lower(outlier) &&
+            2 * leading_number(outlier->own) > leading_number(outlier->usual) &&
+            !has_gpu_error(context, outlier->host))
+            finding_advise(report(context, SEVERITY_WARNING, outlier->host,
+                                  "has %s GPUs, where %s %s", outlier->own, outlier->others_have,
+                                  outlier->usual),
                            "if one is gone, `dmesg | grep NVRM` on " FINDING_HOST
                            " shows why; else give its slots: " FINDING_HOST ":%s",
-                           odd->own);
+                           outlier->own);
     }
 }
 
-void judge_shared_gpus(const Inquiry *inquiry)
+void check_shared_gpus(const CheckContext *context)
 {
-    if (inquiry->spec->ranks_per_gpu == 1)
+    if (context->spec->ranks_per_gpu == 1)
         return;
-    Finding *finding = findings_add(inquiry->findings, SEVERITY_WARNING, inquiry->id, NULL,
+    Finding *finding = findings_add(context->findings, SEVERITY_WARNING, context->id, NULL,
                                     "%u ranks share each GPU, but NCCL itself wants one rank a GPU",
-                                    inquiry->spec->ranks_per_gpu);
+                                    context->spec->ranks_per_gpu);
     finding_explain(finding,
                     "Each rank sees only its own GPU, as device 0. To NCCL it passes for a "
                     "host of its own,\nso its traffic takes the network, which is slow.");
@@ -104,7 +105,7 @@ static void explain_use(Finding *finding, const Gpu *gpu)
                          users->len ? " by " : "", list);
 }
 
-static void blame_use(Finding *finding, const GPtrArray *gpus)
+static void report_use(Finding *finding, const GPtrArray *gpus)
 {
     for (unsigned i = 0; i < gpus->len; i++)
         explain_use(finding, gpus->pdata[i]);
@@ -113,30 +114,30 @@ static void blame_use(Finding *finding, const GPtrArray *gpus)
 }
 
 /* --min-free-vram says how much use is too much, so gpu.memory then speaks instead. */
-void judge_busy_gpus(const Inquiry *inquiry, const Member *member)
+void check_busy_gpus(const CheckContext *context, const HostInfo *host)
 {
-    if (inquiry->spec->min_free_vram)
+    if (context->spec->min_free_vram)
         return;
-    g_autoptr(GPtrArray) gpus = used_gpus(inquiry, member);
+    g_autoptr(GPtrArray) gpus = used_gpus(context, host);
     for (unsigned i = gpus->len; i-- > 0;) {
         if (!gpu_is_busy(gpus->pdata[i]))
             g_ptr_array_remove_index(gpus, i);
     }
     g_autofree char *names = name_gpus(gpus);
     if (gpus->len > 0)
-        blame_use(blame(inquiry, SEVERITY_WARNING, member, "has %s in use", names), gpus);
-    blame_unreadable(inquiry, member, GPU_USED_MIB, "the memory in use");
+        report_use(report(context, SEVERITY_WARNING, host, "has %s in use", names), gpus);
+    report_unreadable(context, host, GPU_USED_MIB, "the memory in use");
 }
 
-void judge_free_vram(const Inquiry *inquiry, const Member *member)
+void check_free_vram(const CheckContext *context, const HostInfo *host)
 {
-    unsigned wanted = inquiry->spec->min_free_vram;
-    if (!wanted || !wants_gpus(member) || has_gpu_error(inquiry, member))
+    unsigned wanted = context->spec->min_free_vram;
+    if (!wanted || !host->facts->wants_gpus || has_gpu_error(context, host))
         return;
-    g_autoptr(GPtrArray) gpus = used_gpus(inquiry, member);
-    if (gpus->len == 0 && !has_chosen_mig(member) &&
-        count_pci_devices(member, PCI_DISPLAY, "nvidia") == 0) {
-        finding_advise(blame(inquiry, SEVERITY_ERROR, member, "has no GPU for --min-free-vram"),
+    g_autoptr(GPtrArray) gpus = used_gpus(context, host);
+    if (gpus->len == 0 && !has_chosen_mig(host) &&
+        count_pci_devices(host, PCI_DISPLAY, "nvidia") == 0) {
+        finding_advise(report(context, SEVERITY_ERROR, host, "has no GPU for --min-free-vram"),
                        "leave out that option, or the host");
         return;
     }
@@ -151,30 +152,30 @@ void judge_free_vram(const Inquiry *inquiry, const Member *member)
     double total = gpus->len > 0 ? gpu_number(gpus->pdata[0], GPU_TOTAL_MIB) : -1;
     if (total > 0 && total < wanted)
         finding_advise(
-            blame(inquiry, SEVERITY_ERROR, member, "has less than %s in all on %s", size, names),
+            report(context, SEVERITY_ERROR, host, "has less than %s in all on %s", size, names),
             "lower --min-free-vram below %.0fM, or choose hosts with larger GPUs", total);
     else if (gpus->len > 0)
-        blame_use(
-            blame(inquiry, SEVERITY_ERROR, member, "has less than %s free on %s", size, names),
+        report_use(
+            report(context, SEVERITY_ERROR, host, "has less than %s free on %s", size, names),
             gpus);
     else if (!is_known)
-        blame_unanswered(inquiry, member, "how much GPU memory is free", LOOK_GPUS);
+        report_unanswered(context, host, "how much GPU memory is free", PROBE_GPUS);
 }
 
-void judge_mig(const Inquiry *inquiry, const Member *member)
+void check_mig(const CheckContext *context, const HostInfo *host)
 {
-    g_autoptr(GPtrArray) gpus = used_gpus(inquiry, member);
+    g_autoptr(GPtrArray) gpus = used_gpus(context, host);
     for (unsigned i = gpus->len; i-- > 0;) {
         if (g_strcmp0(gpu_text(gpus->pdata[i], GPU_MIG_MODE), "Enabled") != 0)
             g_ptr_array_remove_index(gpus, i);
     }
-    blame_unreadable(inquiry, member, GPU_MIG_MODE, "the MIG mode");
+    report_unreadable(context, host, GPU_MIG_MODE, "the MIG mode");
     if (gpus->len == 0)
         return;
     g_autofree char *names = name_gpus(gpus);
     Finding *finding =
-        blame(inquiry, inquiry->lineup->rank_count == 1 ? SEVERITY_WARNING : SEVERITY_ERROR, member,
-              "has MIG turned on for %s", names);
+        report(context, context->allocation->rank_count == 1 ? SEVERITY_WARNING : SEVERITY_ERROR,
+               host, "has MIG turned on for %s", names);
     finding_explain(finding, "A process then sees one slice and no other GPU.");
     finding_advise(finding, "on " FINDING_HOST ": sudo nvidia-smi -mig 0; or choose slices by "
                             "their UUIDs with --gpus");

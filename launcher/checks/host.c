@@ -1,6 +1,6 @@
 /* A host's disks, limits, memory and system. */
 #include "base/match.h"
-#include "launcher/checks/judges.h"
+#include "launcher/checks/functions.h"
 
 #include <string.h>
 
@@ -21,9 +21,9 @@ typedef struct {
 } Disk;
 
 /* False if it is missing, cannot be written, or does not know its size. */
-static bool read_disk(const Member *member, const char *folder, Disk *disk)
+static bool read_disk(const HostInfo *host, const char *folder, Disk *disk)
 {
-    const char *text = readings_text(member->health->inside, "disk=%s", folder);
+    const char *text = readings_text(host->health->inside, "disk=%s", folder);
     g_auto(GStrv) words = g_strsplit(text ? text : "", " ", 4);
     if (g_strv_length(words) < 4)
         return false;
@@ -32,72 +32,72 @@ static bool read_disk(const Member *member, const char *folder, Disk *disk)
     return disk->size > 0;
 }
 
-void judge_shm(const Inquiry *inquiry, const Member *member)
+void check_shm(const CheckContext *context, const HostInfo *host)
 {
     Disk disk;
     Finding *finding;
-    if (!readings_text(member->health->inside, "disk=/dev/shm")) {
-        finding = blame(inquiry, SEVERITY_WARNING, member, "has no /dev/shm to write to%s",
-                        member_place(member));
-    } else if (read_disk(member, "/dev/shm", &disk) && disk.free < MIN_SHM_BYTES) {
+    if (!readings_text(host->health->inside, "disk=/dev/shm")) {
+        finding = report(context, SEVERITY_WARNING, host, "has no /dev/shm to write to%s",
+                         host_info_place(host));
+    } else if (read_disk(host, "/dev/shm", &disk) && disk.free < MIN_SHM_BYTES) {
         bool is_small = disk.size < MIN_SHM_BYTES;
         g_autofree char *size = format_bytes(is_small ? disk.size : disk.free);
-        finding = blame(inquiry, SEVERITY_WARNING, member, "has only %s %s /dev/shm%s", size,
-                        is_small ? "of" : "free in", member_place(member));
+        finding = report(context, SEVERITY_WARNING, host, "has only %s %s /dev/shm%s", size,
+                         is_small ? "of" : "free in", host_info_place(host));
     } else {
         return;
     }
     finding_explain(finding, "NCCL and PyTorch's data loaders die of a bus error when it is full.");
     finding_advise(finding, "%s",
-                   member->connection.venue == VENUE_CONTAINER
+                   host->facts->venue == VENUE_CONTAINER
                        ? "start the container with --ipc=host or --shm-size=8g"
                        : "on " FINDING_HOST ", delete old files there, or: sudo mount -o "
                          "remount,size=50% /dev/shm");
 }
 
-static void judge_disk(const Inquiry *inquiry, const Member *member, const char *folder,
+static void check_disk(const CheckContext *context, const HostInfo *host, const char *folder,
                        const Disk *disk)
 {
     if (disk->free >= NEARLY_FULL_BYTES && disk->free_inodes != 0)
         return;
     g_autofree char *size = format_bytes(disk->free);
     Finding *finding = disk->free < FULL_BYTES || disk->free_inodes == 0
-                           ? blame(inquiry, SEVERITY_ERROR, member, "has a full disk under %s%s",
-                                   folder, member_place(member))
-                           : blame(inquiry, SEVERITY_WARNING, member, "has only %s free under %s%s",
-                                   size, folder, member_place(member));
+                           ? report(context, SEVERITY_ERROR, host, "has a full disk under %s%s",
+                                    folder, host_info_place(host))
+                           : report(context, SEVERITY_WARNING, host, "has only %s free under %s%s",
+                                    size, folder, host_info_place(host));
     if (disk->free_inodes == 0)
         finding_explain(finding, "It has no inodes left, so it takes no new file.");
     finding_advise(finding, "make room there on " FINDING_HOST "; if the job writes nothing there, "
                             "add --skip-check host.disk");
 }
 
-void judge_disks(const Inquiry *inquiry, const Member *member)
+void check_disks(const CheckContext *context, const HostInfo *host)
 {
     Disk work, temporary;
-    bool has_work = read_disk(member, ".", &work);
+    bool has_work = read_disk(host, ".", &work);
     if (has_work)
-        judge_disk(inquiry, member, member->facts->workdir, &work);
-    if (read_disk(member, "/tmp", &temporary) && !(has_work && work.device == temporary.device))
-        judge_disk(inquiry, member, "/tmp", &temporary);
+        check_disk(context, host, host->facts->workdir, &work);
+    if (read_disk(host, "/tmp", &temporary) && !(has_work && work.device == temporary.device))
+        check_disk(context, host, "/tmp", &temporary);
 }
 
 /* NCCL and Open MPI can raise the soft limit, so only the hard one has to grow with the job. */
-void judge_open_files(const Inquiry *inquiry, const Member *member)
+void check_open_files(const CheckContext *context, const HostInfo *host)
 {
-    const char *limits = readings_text(member->health->inside, "read=/proc/self/limits");
+    const char *limits = readings_text(host->health->inside, "read=/proc/self/limits");
     double soft = number_match(limits, "^Max open files +(\\d+)");
     double hard = number_match(limits, "^Max open files +\\d+ +(\\d+)");
-    double needed = MAX(USUAL_OPEN_FILES, (double)FILES_A_PEER * inquiry->lineup->rank_count);
+    double needed = MAX(USUAL_OPEN_FILES, (double)FILES_A_PEER * context->allocation->rank_count);
     if (soft < 0) {
-        blame_unanswered(inquiry, member, "the limit on open files", LOOK_SYSTEM);
+        report_unanswered(context, host, "the limit on open files", PROBE_SYSTEM);
     } else if (soft < USUAL_OPEN_FILES || (hard >= 0 && hard < needed)) {
-        Finding *finding = blame(inquiry, SEVERITY_WARNING, member, "may open only %.0f files%s",
-                                 soft < USUAL_OPEN_FILES ? soft : hard, member_place(member));
+        Finding *finding = report(context, SEVERITY_WARNING, host, "may open only %.0f files%s",
+                                  soft < USUAL_OPEN_FILES ? soft : hard, host_info_place(host));
         finding_explain(finding, "A rank of this job may need %.0f.", needed);
         finding_advise(
             finding, "%s",
-            member->connection.venue == VENUE_CONTAINER
+            host->facts->venue == VENUE_CONTAINER
                 ? "start the container with --ulimit nofile=65536"
                 : "add `* - nofile 65536` to /etc/security/limits.conf on " FINDING_HOST);
     }
@@ -111,59 +111,60 @@ static double memory_limit(Readings *readings)
                    readings_text(readings, "read=/sys/fs/cgroup/memory/memory.limit_in_bytes")));
 }
 
-void judge_memory(const Inquiry *inquiry, const Member *member)
+void check_memory(const CheckContext *context, const HostInfo *host)
 {
-    const char *text = readings_text(member->health->inside, "read=/proc/meminfo");
+    const char *text = readings_text(host->health->inside, "read=/proc/meminfo");
     double total = 1024 * number_match(text, "^MemTotal: +(\\d+)");
     double available = 1024 * number_match(text, "^MemAvailable: +(\\d+)");
-    double limit = memory_limit(member->health->inside);
+    double limit = memory_limit(host->health->inside);
     if (available < 0) {
-        blame_unanswered(inquiry, member, "how much memory is free", LOOK_SYSTEM);
+        report_unanswered(context, host, "how much memory is free", PROBE_SYSTEM);
     } else if (available < MAX(MIN_MEMORY_BYTES, total * MIN_MEMORY_SHARE)) {
         g_autofree char *free_size = format_bytes(available), *total_size = format_bytes(total);
-        finding_advise(blame(inquiry, SEVERITY_WARNING, member,
-                             "has only %s of its %s of memory free", free_size, total_size),
+        finding_advise(report(context, SEVERITY_WARNING, host,
+                              "has only %s of its %s of memory free", free_size, total_size),
                        "`ps -eo rss,user,comm --sort=-rss` and `df /dev/shm` on " FINDING_HOST
                        " show what holds it");
     } else if (limit >= 0 && limit < MIN_MEMORY_BYTES) {
         g_autofree char *size = format_bytes(limit);
-        finding_advise(blame(inquiry, SEVERITY_WARNING, member, "may use only %s of memory%s", size,
-                             member_place(member)),
+        finding_advise(report(context, SEVERITY_WARNING, host, "may use only %s of memory%s", size,
+                              host_info_place(host)),
                        "start the container with a larger --memory, or none");
     }
 }
 
-static char *kernel_of(const Member *member, const void *context)
+static char *kernel_of(const HostInfo *host, const void *data)
 {
-    (void)context;
-    return g_strdup(readings_text(member->health->inside, "read=/proc/sys/kernel/osrelease"));
+    (void)data;
+    return g_strdup(readings_text(host->health->inside, "read=/proc/sys/kernel/osrelease"));
 }
 
-static char *system_of(const Member *member, const void *context)
+static char *system_of(const HostInfo *host, const void *data)
 {
-    (void)context;
-    const char *text = readings_text(member->health->inside, "read=/etc/os-release");
+    (void)data;
+    const char *text = readings_text(host->health->inside, "read=/etc/os-release");
     g_autofree char *name = text_match(text, "^ID=[\"']?([\\w.-]+)");
     /* Ubuntu's 22.04 is a release, but Rocky's 9.4 is an update of 9. */
     g_autofree char *release = text_match(text, "^VERSION_ID=[\"']?(\\d+(?:\\.\\d\\d\\b)?)");
     return name ? g_strjoin(" ", name, release, NULL) : NULL;
 }
 
-void judge_systems(const Inquiry *inquiry)
+void check_systems(const CheckContext *context)
 {
-    g_autoptr(GPtrArray) systems = inquiry_compare(inquiry, system_of, NULL, TIE_TO_FIRST);
+    g_autoptr(GPtrArray) systems = find_outliers(context, system_of, NULL, TIE_TO_FIRST);
     for (unsigned i = 0; i < systems->len; i++) {
-        const Oddity *odd = systems->pdata[i];
-        Finding *finding = blame(inquiry, SEVERITY_WARNING, odd->member, "has %s%s, where %s %s",
-                                 odd->own, member_place(odd->member), odd->others_have, odd->usual);
+        const Outlier *outlier = systems->pdata[i];
+        Finding *finding =
+            report(context, SEVERITY_WARNING, outlier->host, "has %s%s, where %s %s", outlier->own,
+                   host_info_place(outlier->host), outlier->others_have, outlier->usual);
         finding_explain(finding, "What was built on one may not load on the other.");
         finding_advise(finding, "run the job in containers of one image");
     }
-    g_autoptr(GPtrArray) kernels = inquiry_compare(inquiry, kernel_of, NULL, TIE_TO_GREATEST);
+    g_autoptr(GPtrArray) kernels = find_outliers(context, kernel_of, NULL, TIE_TO_GREATEST);
     for (unsigned i = 0; i < kernels->len; i++) {
-        const Oddity *odd = kernels->pdata[i];
-        finding_advise(blame(inquiry, SEVERITY_NOTE, odd->member, "has Linux %s, where %s %s",
-                             odd->own, odd->others_have, odd->usual),
+        const Outlier *outlier = kernels->pdata[i];
+        finding_advise(report(context, SEVERITY_NOTE, outlier->host, "has Linux %s, where %s %s",
+                              outlier->own, outlier->others_have, outlier->usual),
                        "if " FINDING_HOST " behaves unlike the rest, boot it into their kernel");
     }
 }

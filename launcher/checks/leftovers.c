@@ -1,7 +1,7 @@
 /* Ranks and MPI daemons of this user whose launcher is gone. */
 #include "base/argv.h"
 #include "base/match.h"
-#include "launcher/checks/judges.h"
+#include "launcher/checks/functions.h"
 
 #include <string.h>
 
@@ -41,11 +41,11 @@ static bool is_ancestor(Readings *readings, unsigned id, unsigned descendant)
     return descendant == id;
 }
 
-void judge_leftovers(const Inquiry *inquiry, const Member *member)
+void check_leftovers(const CheckContext *context, const HostInfo *host)
 {
-    Readings *readings = member->health->outside;
-    if (member->health->answers[LOOK_PROCESSES].trouble) {
-        blame_unanswered(inquiry, member, "which processes run", LOOK_PROCESSES);
+    Readings *readings = host->health->outside;
+    if (host->health->answers[PROBE_PROCESSES].trouble) {
+        report_unanswered(context, host, "which processes run", PROBE_PROCESSES);
         return;
     }
     unsigned self = (unsigned)MAX(
@@ -70,7 +70,7 @@ void judge_leftovers(const Inquiry *inquiry, const Member *member)
         return;
     g_autofree char *list = list_some(names, MAX_LISTED);
     Finding *finding =
-        blame(inquiry, SEVERITY_WARNING, member, "has processes of an earlier job: %s", list);
+        report(context, SEVERITY_WARNING, host, "has processes of an earlier job: %s", list);
     finding_explain(finding, "They may hold GPUs and ports.");
     finding_advise(finding, "if that job is over, on " FINDING_HOST ": kill%s", ids->str);
 }

@@ -1,5 +1,6 @@
 launcher_sources += files(
   'checks.c',
+  'context.c',
   'devices.c',
   'frameworks.c',
   'gpu_driver.c',
@@ -8,7 +9,6 @@ launcher_sources += files(
   'gpu_use.c',
   'host.c',
   'image.c',
-  'inquiry.c',
   'job.c',
   'leftovers.c',
   'mpi.c',

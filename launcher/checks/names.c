@@ -1,35 +1,37 @@
 /* How the hosts resolve each other's names. gpurun itself goes by addresses, but jobs may not. */
-#include "launcher/checks/judges.h"
+#include "launcher/checks/functions.h"
 
 #include <string.h>
 
 typedef struct {
-    GHashTable *addresses; /* of each Member that answered, by the index of the name */
-    const Member *target;
+    GHashTable *addresses; /* of each HostInfo that answered: a table by HostId */
+    const HostInfo *target;
 } Question;
 
 /* "" for a name that does not resolve, as one that only ssh knows does not. NULL if the answer is
  * not whole. */
-static char **read_addresses(const char *output, unsigned count)
+static GHashTable *read_addresses(const char *output, const GPtrArray *asked)
 {
     g_auto(GStrv) lines = g_strsplit(output, "\n", -1);
-    g_auto(GStrv) addresses = g_new0(char *, count + 1);
+    g_autoptr(GHashTable) addresses = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     unsigned name = 0;
-    for (char **line = lines; *line && name < count; line++) {
+    for (char **line = lines; *line && name < asked->len; line++) {
         if (!strstr(*line, " STREAM"))
             continue;
         bool is_divider = g_str_has_prefix(*line, HEALTH_NAME_DIVIDER " ");
-        if (!addresses[name])
-            addresses[name] = g_strndup(*line, is_divider ? 0 : strcspn(*line, " "));
+        void *id = GUINT_TO_POINTER(((const Host *)asked->pdata[name])->id);
+        if (!g_hash_table_contains(addresses, id))
+            g_hash_table_insert(addresses, id,
+                                g_strndup(*line, is_divider ? 0 : strcspn(*line, " ")));
         name += is_divider;
     }
-    return name == count ? g_steal_pointer(&addresses) : NULL;
+    return name == asked->len ? g_steal_pointer(&addresses) : NULL;
 }
 
-static const char *address_at(const Member *member, const Question *question)
+static const char *address_at(const HostInfo *host, const Question *question)
 {
-    char **addresses = g_hash_table_lookup(question->addresses, member);
-    return addresses ? addresses[question->target->index] : "";
+    GHashTable *addresses = g_hash_table_lookup(question->addresses, host);
+    return addresses ? g_hash_table_lookup(addresses, GUINT_TO_POINTER(question->target->id)) : "";
 }
 
 static bool is_loopback(const char *address)
@@ -37,9 +39,9 @@ static bool is_loopback(const char *address)
     return g_str_has_prefix(address, "127.");
 }
 
-static bool has_address(const Member *member, const char *address)
+static bool has_address(const HostInfo *host, const char *address)
 {
-    const GArray *interfaces = member->facts->interfaces;
+    const GArray *interfaces = host->facts->interfaces;
     for (unsigned i = 0; i < interfaces->len; i++) {
         g_autofree char *own = interface_address(&g_array_index(interfaces, Interface, i));
         if (g_str_equal(own, address))
@@ -48,52 +50,54 @@ static bool has_address(const Member *member, const char *address)
     return false;
 }
 
-static char *routable_address(const Member *member, const void *question)
+static char *routable_address(const HostInfo *host, const void *question)
 {
-    const char *address = address_at(member, question);
+    const char *address = address_at(host, question);
     return *address && !is_loopback(address) ? g_strdup(address) : NULL;
 }
 
-static void advise_hosts_file(Finding *finding, const Member *target)
+static void advise_hosts_file(Finding *finding, const HostInfo *target)
 {
     finding_advise(finding, "correct the line for %s in /etc/hosts on " FINDING_HOST "%s%s",
-                   target->name, target->address ? "; the job reaches it at " : "",
-                   target->address ? target->address : "");
+                   target->name, target->network.address ? "; the job reaches it at " : "",
+                   target->network.address ? target->network.address : "");
 }
 
-static void blame_address(const Inquiry *inquiry, const Member *member, const Question *question)
+static void report_address(const CheckContext *context, const HostInfo *host,
+                           const Question *question)
 {
-    advise_hosts_file(blame(inquiry, SEVERITY_WARNING, member,
-                            "has the address %s for %s, which is not that host's",
-                            address_at(member, question), question->target->name),
+    advise_hosts_file(report(context, SEVERITY_WARNING, host,
+                             "has the address %s for %s, which is not that host's",
+                             address_at(host, question), question->target->name),
                       question->target);
 }
 
 /* An address that all agree on may be one that is translated on the way. */
-static void judge_name(const Inquiry *inquiry, const Question *question)
+static void check_name(const CheckContext *context, const Question *question)
 {
-    g_autoptr(GPtrArray) oddities =
-        inquiry_compare(inquiry, routable_address, question, TIE_TO_FIRST);
-    const char *tolerated = oddities->len ? ((const Oddity *)oddities->pdata[0])->usual : NULL;
-    for (unsigned i = 0; i < oddities->len; i++) {
-        if (has_address(question->target, ((const Oddity *)oddities->pdata[i])->own))
+    g_autoptr(GPtrArray) outliers =
+        find_outliers(context, routable_address, question, TIE_TO_FIRST);
+    const char *tolerated = outliers->len ? ((const Outlier *)outliers->pdata[0])->usual : NULL;
+    for (unsigned i = 0; i < outliers->len; i++) {
+        if (has_address(question->target, ((const Outlier *)outliers->pdata[i])->own))
             tolerated = NULL;
     }
-    for (unsigned i = 0; i < inquiry->members->len; i++) {
-        const Member *member = inquiry->members->pdata[i];
-        const char *address = address_at(member, question);
+    for (unsigned i = 0; i < context->hosts->len; i++) {
+        const HostInfo *host = context->hosts->pdata[i];
+        const char *address = address_at(host, question);
         bool is_wrong = is_loopback(address)
-                            ? !interfaces_are_the_same(member->facts->interfaces,
+                            ? !interfaces_are_the_same(host->facts->interfaces,
                                                        question->target->facts->interfaces)
-                            : oddities->len > 0 && *address && g_strcmp0(address, tolerated) != 0 &&
+                            : outliers->len > 0 && *address && g_strcmp0(address, tolerated) != 0 &&
                                   !has_address(question->target, address);
         if (is_wrong)
-            blame_address(inquiry, member, question);
+            report_address(context, host, question);
     }
 }
 
 /* Debian and Ubuntu are installed so, which makes it news only where hosts differ. */
-static void judge_own_names(const Inquiry *inquiry, const GPtrArray *named, GHashTable *addresses)
+static void check_own_names(const CheckContext *context, const GPtrArray *named,
+                            GHashTable *addresses)
 {
     g_autoptr(GPtrArray) looping = g_ptr_array_new();
     for (unsigned i = 0; i < named->len; i++) {
@@ -102,8 +106,8 @@ static void judge_own_names(const Inquiry *inquiry, const GPtrArray *named, GHas
     }
     for (unsigned i = 0; i < looping->len; i++) {
         Finding *finding =
-            blame(inquiry, looping->len == named->len ? SEVERITY_NOTE : SEVERITY_WARNING,
-                  (const Member *)looping->pdata[i], "has a loopback address for its own name");
+            report(context, looping->len == named->len ? SEVERITY_NOTE : SEVERITY_WARNING,
+                   (const HostInfo *)looping->pdata[i], "has a loopback address for its own name");
         finding_explain(finding, "gpurun gives MPI, NCCL and Gloo the real one. A program that "
                                  "looks the name up\nitself would listen where no other host can "
                                  "reach it.");
@@ -111,23 +115,23 @@ static void judge_own_names(const Inquiry *inquiry, const GPtrArray *named, GHas
     }
 }
 
-void judge_names(const Inquiry *inquiry)
+void check_names(const CheckContext *context)
 {
     g_autoptr(GHashTable) addresses =
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_strfreev);
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
     g_autoptr(GPtrArray) named = g_ptr_array_new();
-    for (unsigned i = 0; i < inquiry->members->len; i++) {
-        Member *member = inquiry->members->pdata[i];
-        const char *output = member->health->answers[LOOK_NAMES].output;
-        char **own = output ? read_addresses(output, inquiry->spec->hosts->len) : NULL;
+    for (unsigned i = 0; i < context->hosts->len; i++) {
+        HostInfo *host = context->hosts->pdata[i];
+        const char *output = host->health->answers[PROBE_NAMES].output;
+        GHashTable *own = output ? read_addresses(output, context->spec->hosts) : NULL;
         if (own)
-            g_hash_table_insert(addresses, member, own);
+            g_hash_table_insert(addresses, host, own);
         else if (output)
-            blame_unanswered(inquiry, member, "the addresses of the hosts' names", LOOK_NAMES);
-        if (!g_hostname_is_ip_address(member->name) && !g_str_equal(member->name, "localhost"))
-            g_ptr_array_add(named, member);
+            report_unanswered(context, host, "the addresses of the hosts' names", PROBE_NAMES);
+        if (!g_hostname_is_ip_address(host->name) && !g_str_equal(host->name, "localhost"))
+            g_ptr_array_add(named, host);
     }
     for (unsigned i = 0; i < named->len; i++)
-        judge_name(inquiry, &(Question){addresses, named->pdata[i]});
-    judge_own_names(inquiry, named, addresses);
+        check_name(context, &(Question){addresses, named->pdata[i]});
+    check_own_names(context, named, addresses);
 }

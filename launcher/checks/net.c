@@ -2,7 +2,7 @@
 #include "base/argv.h"
 #include "base/match.h"
 #include "launcher/checks/devices.h"
-#include "launcher/checks/judges.h"
+#include "launcher/checks/functions.h"
 #include "launcher/checks/nccl_filter.h"
 
 #include <math.h>
@@ -13,97 +13,94 @@
 #define MIN_ERRORS 100
 #define MAX_SKEW_SECONDS 2.0
 
-static char *interface_word(const Member *member)
+static char *interface_word(const HostInfo *host)
 {
-    return argv_to_shell((char *[]){(char *)member->interface->name, NULL});
+    return argv_to_shell((char *[]){(char *)host->network.interface->name, NULL});
 }
 
-static char *mtu_of(const Member *member, const void *context)
+static char *mtu_of(const HostInfo *host, const void *data)
 {
-    (void)context;
-    return member->interface && member->interface->mtu
-               ? g_strdup_printf("%u", member->interface->mtu)
+    (void)data;
+    return host->network.interface && host->network.interface->mtu
+               ? g_strdup_printf("%u", host->network.interface->mtu)
                : NULL;
 }
 
-void judge_mtu(const Inquiry *inquiry)
+void check_mtu(const CheckContext *context)
 {
-    g_autoptr(GPtrArray) oddities = inquiry_compare(inquiry, mtu_of, NULL, TIE_TO_GREATEST);
-    for (unsigned i = 0; i < oddities->len; i++) {
-        const Oddity *odd = oddities->pdata[i];
-        g_autofree char *name = interface_word(odd->member);
+    g_autoptr(GPtrArray) outliers = find_outliers(context, mtu_of, NULL, TIE_TO_GREATEST);
+    for (unsigned i = 0; i < outliers->len; i++) {
+        const Outlier *outlier = outliers->pdata[i];
+        g_autofree char *name = interface_word(outlier->host);
         Finding *finding =
-            blame(inquiry, SEVERITY_WARNING, odd->member, "has an MTU of %s on %s, where %s %s",
-                  odd->own, odd->member->interface->name, odd->others_have, odd->usual);
+            report(context, SEVERITY_WARNING, outlier->host, "has an MTU of %s on %s, where %s %s",
+                   outlier->own, outlier->host->network.interface->name, outlier->others_have,
+                   outlier->usual);
         finding_explain(finding, "TCP takes the smaller of the two, and RoCE may fail.");
         finding_advise(finding, "on " FINDING_HOST ": sudo ip link set %s mtu %s", name,
-                       odd->usual);
+                       outlier->usual);
     }
 }
 
-/* Whether every trial into the host, or every one out of it, failed. */
-static bool fails_one_way(const GArray *trials, unsigned host)
+/* Whether every test into the host, or every one out of it, failed. */
+static bool fails_one_way(const GArray *tests, HostId id)
 {
     bool passed_in = false, passed_out = false;
-    for (unsigned i = 0; i < trials->len; i++) {
-        const PacketTrial *trial = &g_array_index(trials, PacketTrial, i);
-        passed_in |= trial->passed && trial->to == host;
-        passed_out |= trial->passed && trial->from == host;
+    for (unsigned i = 0; i < tests->len; i++) {
+        const PacketTest *test = &g_array_index(tests, PacketTest, i);
+        passed_in |= test->passed && test->to == id;
+        passed_out |= test->passed && test->from == id;
     }
     return !passed_in || !passed_out;
 }
 
-static void blame_packets(const Inquiry *inquiry, const Member *member)
+/* A failed test is put down to the end that fails one way, or else to both ends. */
+static bool drops_packets(const GArray *tests, HostId id)
 {
-    Finding *finding = blame(inquiry, SEVERITY_ERROR, member,
-                             "is on a path that carries small packets but drops full-size ones");
+    for (unsigned i = 0; i < tests->len; i++) {
+        const PacketTest *test = &g_array_index(tests, PacketTest, i);
+        if (!test->passed && (test->from == id || test->to == id) &&
+            (fails_one_way(tests, id) ||
+             !fails_one_way(tests, test->from == id ? test->to : test->from)))
+            return true;
+    }
+    return false;
+}
+
+void check_packets(const CheckContext *context, const HostInfo *host)
+{
+    if (!host->network.interface || !drops_packets(host->network.packet_tests, host->id))
+        return;
+    Finding *finding = report(context, SEVERITY_ERROR, host,
+                              "is on a path that carries small packets but drops full-size ones");
     finding_explain(finding, "The job would connect, and then hang at its first large message.");
     finding_advise(finding,
                    "raise the MTU of the switch port, VLAN or tunnel of " FINDING_HOST
                    " to %u, or lower that of the hosts",
-                   member->interface->mtu);
+                   host->network.interface->mtu);
 }
 
-void judge_packets(const Inquiry *inquiry)
+static char *speed_of(const HostInfo *host, const void *data)
 {
-    const Cluster *cluster = inquiry->lineup->cluster;
-    const GArray *trials = cluster->packet_trials;
-    g_autofree bool *is_guilty = g_new0(bool, cluster->members->len);
-    for (unsigned i = 0; i < trials->len; i++) {
-        const PacketTrial *trial = &g_array_index(trials, PacketTrial, i);
-        if (trial->passed)
-            continue;
-        bool from = fails_one_way(trials, trial->from), to = fails_one_way(trials, trial->to);
-        is_guilty[trial->from] |= from || !to;
-        is_guilty[trial->to] |= to || !from;
-    }
-    for (unsigned i = 0; i < inquiry->members->len; i++) {
-        const Member *member = inquiry->members->pdata[i];
-        if (is_guilty[member->index])
-            blame_packets(inquiry, member);
-    }
-}
-
-static char *speed_of(const Member *member, const void *context)
-{
-    (void)context;
-    return member->interface && member->interface->megabits
-               ? g_strdup_printf("%u", member->interface->megabits)
+    (void)data;
+    return host->network.interface && host->network.interface->megabits
+               ? g_strdup_printf("%u", host->network.interface->megabits)
                : NULL;
 }
 
-void judge_link_speed(const Inquiry *inquiry)
+void check_link_speed(const CheckContext *context)
 {
-    g_autoptr(GPtrArray) oddities = inquiry_compare(inquiry, speed_of, NULL, TIE_TO_GREATEST);
-    for (unsigned i = 0; i < oddities->len; i++) {
-        const Oddity *odd = oddities->pdata[i];
-        if (!oddity_is_lower(odd))
+    g_autoptr(GPtrArray) outliers = find_outliers(context, speed_of, NULL, TIE_TO_GREATEST);
+    for (unsigned i = 0; i < outliers->len; i++) {
+        const Outlier *outlier = outliers->pdata[i];
+        if (!outlier_is_lower(outlier))
             continue;
-        g_autofree char *name = interface_word(odd->member);
-        Finding *finding = blame(inquiry, SEVERITY_WARNING, odd->member,
-                                 "has a link of %g Gb/s on %s, where %s %g Gb/s",
-                                 leading_number(odd->own) / 1000, odd->member->interface->name,
-                                 odd->others_have, leading_number(odd->usual) / 1000);
+        g_autofree char *name = interface_word(outlier->host);
+        Finding *finding =
+            report(context, SEVERITY_WARNING, outlier->host,
+                   "has a link of %g Gb/s on %s, where %s %g Gb/s",
+                   leading_number(outlier->own) / 1000, outlier->host->network.interface->name,
+                   outlier->others_have, leading_number(outlier->usual) / 1000);
         finding_explain(finding, "An allreduce goes at the speed of its slowest link.");
         finding_advise(finding,
                        "look at the cable and the switch port of " FINDING_HOST
@@ -111,11 +108,11 @@ void judge_link_speed(const Inquiry *inquiry)
                        name);
     }
     /* Virtual machines seldom know their speed, which a launch need not say each time. */
-    for (unsigned i = 0; inquiry->is_thorough && i < inquiry->members->len; i++) {
-        const Member *member = inquiry->members->pdata[i];
-        if (inquiry->members->len > 1 && member->interface && !member->interface->megabits &&
-            !member->interface->is_loopback)
-            finding_advise(blame(inquiry, SEVERITY_UNKNOWN, member, "does not report a link speed"),
+    for (unsigned i = 0; context->spec->is_thorough && i < context->hosts->len; i++) {
+        const HostInfo *host = context->hosts->pdata[i];
+        if (context->hosts->len > 1 && host->network.interface &&
+            !host->network.interface->megabits && !host->network.interface->is_loopback)
+            finding_advise(report(context, SEVERITY_UNKNOWN, host, "does not report a link speed"),
                            "gpurun links measures it");
     }
 }
@@ -125,29 +122,29 @@ static bool have_other_gpus(const Host *a, const Host *b)
     return g_strcmp0(a->gpus, b->gpus) != 0 || g_strcmp0(a->container, b->container) != 0;
 }
 
-void judge_duplicate(const Inquiry *inquiry, const Member *member)
+void check_duplicate(const CheckContext *context, const HostInfo *host)
 {
-    for (unsigned i = 0; inquiry->members->pdata[i] != member; i++) {
-        const Member *earlier = inquiry->members->pdata[i];
-        if (!interfaces_are_the_same(earlier->facts->interfaces, member->facts->interfaces) ||
-            have_other_gpus(earlier->connection.host, member->connection.host))
+    for (unsigned i = 0; context->hosts->pdata[i] != host; i++) {
+        const HostInfo *earlier = context->hosts->pdata[i];
+        if (!interfaces_are_the_same(earlier->facts->interfaces, host->facts->interfaces) ||
+            have_other_gpus(earlier->given, host->given))
             continue;
-        Finding *finding = blame(inquiry, has_gpus(member) ? SEVERITY_ERROR : SEVERITY_WARNING,
-                                 member, "is the same machine as %s", earlier->name);
+        Finding *finding = report(context, has_gpus(host) ? SEVERITY_ERROR : SEVERITY_WARNING, host,
+                                  "is the same machine as %s", earlier->name);
         finding_explain(finding, "Its ranks would count from 0 twice, and take the same GPUs.");
         finding_advise(finding, "list it once, or correct the address of " FINDING_HOST);
         return;
     }
 }
 
-void judge_nccl_interface(const Inquiry *inquiry, const Member *member)
+void check_nccl_interface(const CheckContext *context, const HostInfo *host)
 {
-    const char *filter = member_variable(member, "NCCL_SOCKET_IFNAME");
+    const char *filter = host_variable(host, "NCCL_SOCKET_IFNAME");
     if (!filter || strlen(filter) < 2)
         return;
     bool spans_machines =
-        inquiry->members->len > 1 && member->interface && !member->interface->is_loopback;
-    const GArray *interfaces = member->facts->interfaces;
+        context->hosts->len > 1 && host->network.interface && !host->network.interface->is_loopback;
+    const GArray *interfaces = host->facts->interfaces;
     for (unsigned i = 0; i < interfaces->len; i++) {
         const Interface *interface = &g_array_index(interfaces, Interface, i);
         if (interface->is_up && (!interface->is_loopback || !spans_machines) &&
@@ -155,28 +152,28 @@ void judge_nccl_interface(const Inquiry *inquiry, const Member *member)
             return;
     }
     Finding *finding =
-        blame(inquiry, SEVERITY_ERROR, member, "has no interface that matches NCCL_SOCKET_IFNAME%s",
-              spans_machines ? " and leads to other hosts" : " and is up");
-    if (member->interfaces)
+        report(context, SEVERITY_ERROR, host, "has no interface that matches NCCL_SOCKET_IFNAME%s",
+               spans_machines ? " and leads to other hosts" : " and is up");
+    if (host->network.interfaces)
         finding_explain(finding, FINDING_HOST " is on the job's network through %s.",
-                        member->interfaces);
+                        host->network.interfaces);
     finding_advise(finding, "unset NCCL_SOCKET_IFNAME, and gpurun will set it for each host");
 }
 
-void judge_port_range(const Inquiry *inquiry)
+void check_port_range(const CheckContext *context)
 {
-    if (!inquiry->spec->port_range.first || inquiry->members->len < 2)
+    if (!context->spec->port_range.first || context->hosts->len < 2)
         return;
-    Finding *finding = findings_add(inquiry->findings, SEVERITY_NOTE, inquiry->id, NULL,
+    Finding *finding = findings_add(context->findings, SEVERITY_NOTE, context->id, NULL,
                                     "NCCL and Gloo listen outside --port-range");
     finding_advise(finding, "if the job uses either and hangs, also open the ports of "
                             "`sysctl net.ipv4.ip_local_port_range` between the hosts");
 }
 
 /* Both directions together; negative if it is not known. */
-static double counter(const Member *member, const char *interface, const char *name)
+static double counter(const HostInfo *host, const char *interface, const char *name)
 {
-    Readings *readings = member->health->inside;
+    Readings *readings = host->health->inside;
     const char *in =
         readings_text(readings, "read=/sys/class/net/%s/statistics/rx_%s", interface, name);
     const char *out =
@@ -184,21 +181,21 @@ static double counter(const Member *member, const char *interface, const char *n
     return leading_number(in) + leading_number(out);
 }
 
-void judge_error_counters(const Inquiry *inquiry, const Member *member)
+void check_error_counters(const CheckContext *context, const HostInfo *host)
 {
-    if (!member->interface || member->interface->is_loopback)
+    if (!host->network.interface || host->network.interface->is_loopback)
         return;
-    const char *interface = member->interface->name;
-    double errors = counter(member, interface, "errors");
-    double packets = counter(member, interface, "packets");
+    const char *interface = host->network.interface->name;
+    double errors = counter(host, interface, "errors");
+    double packets = counter(host, interface, "packets");
     if (errors < 0)
-        blame_unanswered(inquiry, member, "how many packets had errors", LOOK_COUNTERS);
+        report_unanswered(context, host, "how many packets had errors", PROBE_COUNTERS);
     if (errors < MIN_ERRORS || errors < packets * MAX_ERROR_SHARE)
         return;
-    g_autofree char *name = interface_word(member);
-    Finding *finding =
-        blame(inquiry, SEVERITY_WARNING, member,
-              "has counted %.0f errors beside %.0f good packets on %s", errors, packets, interface);
+    g_autofree char *name = interface_word(host);
+    Finding *finding = report(context, SEVERITY_WARNING, host,
+                              "has counted %.0f errors beside %.0f good packets on %s", errors,
+                              packets, interface);
     finding_advise(finding,
                    "if `ip -s link show %s` on " FINDING_HOST
                    " shows them still rising, change the cable or the transceiver",
@@ -206,7 +203,7 @@ void judge_error_counters(const Inquiry *inquiry, const Member *member)
 }
 
 typedef struct {
-    const Member *member;
+    const HostInfo *host;
     double offset, doubt; /* from our own clock, in seconds */
 } Clock;
 
@@ -216,27 +213,27 @@ static int by_offset(const void *left, const void *right)
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-static GArray *read_clocks(const Inquiry *inquiry)
+static GArray *read_clocks(const CheckContext *context)
 {
     GArray *clocks = g_array_new(FALSE, FALSE, sizeof(Clock));
-    for (unsigned i = 0; i < inquiry->members->len; i++) {
-        const Member *member = inquiry->members->pdata[i];
-        const Health *health = member->health;
-        double time = leading_number(health->answers[LOOK_CLOCK].output);
+    for (unsigned i = 0; i < context->hosts->len; i++) {
+        const HostInfo *host = context->hosts->pdata[i];
+        const Health *health = host->health;
+        double time = leading_number(health->answers[PROBE_CLOCK].output);
         double doubt = (health->clock_answered - health->clock_asked) / 2;
         if (time >= 0)
-            g_array_append_vals(clocks, &(Clock){member, time - health->clock_asked - doubt, doubt},
+            g_array_append_vals(clocks, &(Clock){host, time - health->clock_asked - doubt, doubt},
                                 1);
-        else if (health->answers[LOOK_CLOCK].output)
-            blame_unanswered(inquiry, member, "the time", LOOK_CLOCK);
+        else if (health->answers[PROBE_CLOCK].output)
+            report_unanswered(context, host, "the time", PROBE_CLOCK);
     }
     g_array_sort(clocks, by_offset);
     return clocks;
 }
 
-void judge_clocks(const Inquiry *inquiry)
+void check_clocks(const CheckContext *context)
 {
-    g_autoptr(GArray) clocks = read_clocks(inquiry);
+    g_autoptr(GArray) clocks = read_clocks(context);
     if (clocks->len < 2)
         return;
     /* Of two middle ones, that which is nearer to our own. */
@@ -248,9 +245,9 @@ void judge_clocks(const Inquiry *inquiry)
         double skew = clock->offset - middle->offset;
         if (fabs(skew) <= MAX_SKEW_SECONDS + clock->doubt + middle->doubt)
             continue;
-        Finding *finding = blame(inquiry, SEVERITY_WARNING, clock->member,
-                                 "has a clock that is %.0f s %s the rest", fabs(skew),
-                                 skew > 0 ? "ahead of" : "behind");
+        Finding *finding =
+            report(context, SEVERITY_WARNING, clock->host, "has a clock that is %.0f s %s the rest",
+                   fabs(skew), skew > 0 ? "ahead of" : "behind");
         finding_explain(finding, "Logs, timelines and the times of shared files will mislead.");
         finding_advise(finding, "on " FINDING_HOST ": sudo timedatectl set-ntp true");
     }

@@ -7,69 +7,68 @@
 #include "launcher/measure/bench_program.h"
 #include "launcher/view/console.h"
 
-static void prepare(Visit *visit, Workload workload, GError **error)
+static void prepare(Context *context, Workload workload, GError **error)
 {
     bool has_mpi = workload.controller != CONTROLLER_NONE && workload.controller != CONTROLLER_GLOO;
     workload.shipped = has_mpi ? SHIPMENT_ALLREDUCE : SHIPMENT_NCCL;
-    if (visit_arrive(visit, workload, error) && visit->plan && !visit->spec->dry_run &&
-        !bench_program_try(visit->cluster, visit->plan, visit->findings))
-        plan_free(g_steal_pointer(&visit->plan));
+    if (preflight_run(context, workload, error) && context->plan && !context->spec->dry_run &&
+        !bench_program_try(context->fleet, context->plan, context->findings))
+        plan_free(g_steal_pointer(&context->plan));
 }
 
 /* NULL unless gpurun-nccl, which needs no MPI and no recent libc, may do better. */
-static char *prepare_with_mpi(Visit *visit, Workload workload, GError **error)
+static char *prepare_with_mpi(Context *context, Workload workload, GError **error)
 {
     if (!shipment_get(SHIPMENT_ALLREDUCE, NULL))
         return g_strdup("gpurun was built without MPI.");
-    prepare(visit, workload, error);
-    findings_merge(visit->findings);
-    for (unsigned i = 0; !*error && !visit->plan && i < visit->findings->len; i++) {
-        const Finding *finding = visit->findings->pdata[i];
+    prepare(context, workload, error);
+    findings_merge(context->findings);
+    for (unsigned i = 0; !*error && !context->plan && i < context->findings->len; i++) {
+        const Finding *finding = context->findings->pdata[i];
         if (finding->severity == SEVERITY_ERROR && finding->is_about_dependency) {
             char *reason = finding_message(finding);
-            g_ptr_array_set_size(visit->findings, 0);
-            visit_leave(visit, false);
+            g_ptr_array_set_size(context->findings, 0);
+            context_release_hosts(context, false);
             return reason;
         }
     }
     return NULL;
 }
 
-static Outcome measure(Visit *visit, bool is_fallback, GError **error)
+static Outcome measure(Context *context, bool is_fallback, GError **error)
 {
-    if (!visit->plan || visit->spec->dry_run)
-        return attempt_launch(visit, 1, NULL, error);
-    BenchListener *bench =
-        bench_listener_new(visit->cluster, visit->plan, records_sink_for_words(visit->spec));
+    if (!context->plan || context->spec->dry_run)
+        return attempt_launch(context, 1, NULL, error);
+    BenchListener *bench = bench_listener_new(context->plan, records_sink_for_words(context->spec));
     bench->reader->is_fallback = is_fallback;
-    Outcome outcome = attempt_launch(visit, 1, &bench->listener, error);
+    Outcome outcome = attempt_launch(context, 1, &bench->listener, error);
     g_autoptr(GPtrArray) own = findings_new();
-    bench_listener_finish(bench, visit->spec, own, visit->measured);
+    bench_listener_finish(bench, context->offered, own, context->measured);
     if (findings_have_error(own) && outcome.status <= STATUS_ERROR_FOUND) {
         /* That a rank then exited with 1 adds nothing, and would blame whichever was first. */
-        g_ptr_array_set_size(visit->findings, 0);
+        g_ptr_array_set_size(context->findings, 0);
         outcome.status = STATUS_ERROR_FOUND;
     }
-    findings_move(visit->findings, own);
+    findings_move(context->findings, own);
     return outcome;
 }
 
-static int run(Visit *visit, char **arguments, const struct options *options, GError **error)
+static int run(Context *context, char **arguments, const struct options *options, GError **error)
 {
-    Workload workload = {arguments, visit->spec->controller, (unsigned)options->gpus};
+    Workload workload = {arguments, context->spec->controller, (unsigned)options->gpus};
     bool may_fall_back = workload.controller == CONTROLLER_AUTO && !options->cpu;
-    g_autofree char *reason = may_fall_back ? prepare_with_mpi(visit, workload, error) : NULL;
+    g_autofree char *reason = may_fall_back ? prepare_with_mpi(context, workload, error) : NULL;
     if (reason) {
         workload.controller = CONTROLLER_NONE;
         finding_explain(
-            findings_add(visit->findings, SEVERITY_NOTE, "bench.no-mpi", NULL,
+            findings_add(context->findings, SEVERITY_NOTE, "bench.no-mpi", NULL,
                          "gpurun-allreduce cannot run here, so gpurun-nccl takes its place"),
             "%s", reason);
     }
     if (reason || !may_fall_back)
-        prepare(visit, workload, error);
-    Outcome outcome = measure(visit, reason != NULL, error);
-    attempt_finish(visit, outcome);
+        prepare(context, workload, error);
+    Outcome outcome = measure(context, reason != NULL, error);
+    attempt_finish(context, outcome);
     return outcome.status == 0 || outcome.was_interrupted ? outcome.status : STATUS_ERROR_FOUND;
 }
 
@@ -77,15 +76,15 @@ int command_bench(const JobSpec *spec)
 {
     g_auto(GStrv) argv = bench_options_join(spec);
     g_autoptr(GError) error = NULL;
-    Visit visit;
+    Context context;
     struct options options;
     int status = 0;
-    if (visit_begin(&visit, spec, &error) && bench_options_parse(&options, argv, &error)) {
+    if (context_open(&context, spec, &error) && bench_options_parse(&options, argv, &error)) {
         if (options.help || options.version)
             console_print(sink_stdout(), "%s",
                           options.help ? options_help : "gpurun " GPURUN_VERSION "\n");
         else
-            status = run(&visit, argv + 1, &options, &error);
+            status = run(&context, argv + 1, &options, &error);
     }
-    return visit_end(&visit, status, error);
+    return context_close(&context, status, error);
 }

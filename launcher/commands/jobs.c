@@ -3,8 +3,8 @@
 #include "hostfile/groups.h"
 #include "hostfile/hostset.h"
 #include "launcher/commands/commands.h"
+#include "launcher/commands/context.h"
 #include "launcher/commands/interruption.h"
-#include "launcher/commands/visit.h"
 #include "launcher/fleet/job_record.h"
 #include "launcher/transport/container/kept.h"
 #include "launcher/transport/ssh/transport.h"
@@ -87,10 +87,10 @@ static json_t *pack_job(char **fields, const GPtrArray *hosts)
                      runs ? fields[RECORD_COMMAND] : NULL, "hosts", names);
 }
 
-static void report(Visit *visit, const HostGroups *groups)
+static void report(Context *context, const HostGroups *groups)
 {
     json_t *jobs = json_array();
-    json_object_set_new(visit->measured, "jobs", jobs);
+    json_object_set_new(context->measured, "jobs", jobs);
     g_autoptr(GString) rows = g_string_new("JOB\tSTARTED\tFROM\tHOSTS\tCOMMAND");
     for (unsigned i = 0; i < groups->len; i++) {
         const HostGroup *group = groups->pdata[i];
@@ -100,34 +100,35 @@ static void report(Visit *visit, const HostGroups *groups)
         g_string_append_printf(rows, "\n%s\t%s\t%s\t%s\t%s", fields[RECORD_ID],
                                fields[RECORD_STARTED], fields[RECORD_LAUNCHER], hosts,
                                fields[RECORD_COMMAND]);
-        if (visit->spec->subcommand == SUBCOMMAND_STOP)
+        if (context->spec->subcommand == SUBCOMMAND_STOP)
             console_say("stopped %s on %s", fields[RECORD_ID], hosts);
     }
     g_autofree char *table = table_align(rows->str);
-    if (visit->spec->subcommand == SUBCOMMAND_PS)
-        console_print(records_sink_for_words(visit->spec), "%s", table);
+    if (context->spec->subcommand == SUBCOMMAND_PS)
+        console_print(records_sink_for_words(context->spec), "%s", table);
 }
 
-static void report_no_such_job(Visit *visit)
+static void report_no_such_job(Context *context)
 {
     Finding *finding =
-        findings_add(visit->findings, SEVERITY_ERROR, "job.unknown", NULL,
-                     "this user has no job %s on these hosts", visit->spec->command[0]);
+        findings_add(context->findings, SEVERITY_ERROR, "job.unknown", NULL,
+                     "this user has no job %s on these hosts", context->spec->command[0]);
     finding_advise(finding, "gpurun ps, with the same hosts and SSH user, lists the jobs");
 }
 
 int command_jobs(const JobSpec *spec)
 {
-    Visit visit;
+    Context context;
     g_autoptr(GError) error = NULL;
-    if (visit_begin(&visit, spec, &error)) {
+    if (context_open(&context, spec, &error)) {
         if (!spec->hosts_given)
             console_say("looking only at this machine; -H or --hostfile gives the hosts");
-        g_autoptr(HostGroups) groups = list_jobs(spec, visit.findings);
-        report(&visit, groups);
+        g_autoptr(HostGroups) groups = list_jobs(spec, context.findings);
+        report(&context, groups);
         if (spec->subcommand == SUBCOMMAND_STOP && groups->len == 0 &&
-            !findings_have_error(visit.findings))
-            report_no_such_job(&visit);
+            !findings_have_error(context.findings))
+            report_no_such_job(&context);
     }
-    return visit_end(&visit, findings_have_error(visit.findings) ? STATUS_ERROR_FOUND : 0, error);
+    return context_close(&context, findings_have_error(context.findings) ? STATUS_ERROR_FOUND : 0,
+                         error);
 }

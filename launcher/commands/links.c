@@ -1,10 +1,9 @@
 /* gpurun links */
 #include "launcher/commands/commands.h"
-#include "launcher/commands/triage.h"
-#include "launcher/commands/visit.h"
+#include "launcher/commands/context.h"
+#include "launcher/commands/healthy_hosts.h"
 #include "launcher/measure/links_diagnosis.h"
 #include "launcher/measure/links_measure.h"
-#include "launcher/probe/network.h"
 #include "launcher/view/console.h"
 #include "launcher/view/heatmap.h"
 #include "launcher/view/linkmap.h"
@@ -16,20 +15,20 @@ static void show_map(const LinkTable *table, Sink *sink)
     console_print(sink, "%s\n\n%s\n", summary, map);
 }
 
-static int report(Visit *visit, const LinkTable *table)
+static int report(Context *context, const LinkTable *table)
 {
-    const JobSpec *spec = visit->spec;
+    const JobSpec *spec = context->spec;
     bool is_even =
-        links_diagnose(table, spec->strict ? SEVERITY_ERROR : SEVERITY_WARNING, visit->findings);
-    link_table_to_json(table, visit->measured);
-    records_compare(&visit->records, visit->measured, visit->findings);
-    int status = findings_have_error(visit->findings) ? STATUS_ERROR_FOUND : 0;
+        links_diagnose(table, spec->strict ? SEVERITY_ERROR : SEVERITY_WARNING, context->findings);
+    link_table_to_json(table, context->measured);
+    records_compare(&context->records, context->measured, context->findings);
+    int status = findings_have_error(context->findings) ? STATUS_ERROR_FOUND : 0;
 
     Sink *sink = records_sink_for_words(spec);
     bool has_measured = table->links->len > 0;
     if (has_measured)
         show_map(table, sink);
-    visit_show_findings(visit, sink);
+    context_show_findings(context, sink);
     if (!has_measured)
         console_print(sink, "no link was measured\n");
     else if (is_even && table->links->len <= 2)
@@ -42,16 +41,18 @@ static int report(Visit *visit, const LinkTable *table)
     return status;
 }
 
-static int measure(Visit *visit, GError **error)
+static int measure(Context *context, GError **error)
 {
-    visit_survey(visit, spec_workload(visit->spec));
-    network_choose(visit->cluster, visit->findings);
-    fleet_enable_reconnection(visit->cluster->fleet);
+    const JobSpec *spec = context->spec;
+    context_probe_hosts(context, spec->hosts,
+                        &(ProbeRequest){spec, spec_workload(spec), DEPTH_NETWORK});
+    fleet_enable_reconnection(context->fleet);
     g_autoptr(LinkTable) table =
-        visit->spec->dry_run ? link_table_new() : links_measure(visit->cluster, visit->findings);
-    visit_leave(visit, false);
-    int status = report(visit, table);
-    triage_write_hostfile(visit->spec, visit->cluster, visit->shown, error);
+        spec->dry_run ? link_table_new()
+                      : links_measure(spec, context->fleet, context->hosts, context->findings);
+    context_release_hosts(context, false);
+    int status = report(context, table);
+    healthy_hosts_write_file(spec, context->hosts, context->shown, error);
     return status;
 }
 
@@ -61,8 +62,8 @@ int command_links(const JobSpec *spec)
         console_say("links needs two hosts or more; give them with -H or --hostfile");
         return STATUS_USAGE;
     }
-    Visit visit;
+    Context context;
     g_autoptr(GError) error = NULL;
-    int status = visit_begin(&visit, spec, &error) ? measure(&visit, &error) : STATUS_USAGE;
-    return visit_end(&visit, status, error);
+    int status = context_open(&context, spec, &error) ? measure(&context, &error) : STATUS_USAGE;
+    return context_close(&context, status, error);
 }

@@ -3,11 +3,12 @@ launcher_sources += files(
   'bench.c',
   'check.c',
   'check_build.c',
+  'context.c',
+  'healthy_hosts.c',
   'hosts.c',
   'interruption.c',
   'jobs.c',
   'links.c',
+  'preflight.c',
   'records.c',
-  'run.c',
-  'triage.c',
-  'visit.c')
+  'run.c')

@@ -2,16 +2,6 @@
 
 #include "launcher/fleet/remote.h"
 #include "launcher/fleet/shipment.h"
-#include "mpi-glue/cuda.h"
-
-unsigned connection_ssh_port(const Connection *connection)
-{
-    const JobSpec *spec = connection->spec;
-    if (connection->host->port)
-        return connection->host->port;
-    return spec->host_ssh_port || connection->host->container ? spec->host_ssh_port
-                                                              : spec->ssh_port;
-}
 
 Helper *connection_start(Connection *connection, Stream *stream, double timeout)
 {
@@ -31,12 +21,6 @@ bool connection_has_installed_helper(const Connection *connection)
     return connection->venue != VENUE_THIS_MACHINE &&
            !g_str_has_suffix(connection->job_helper->program,
                              shipment_get(SHIPMENT_NODE, NULL)->remote_name);
-}
-
-bool connection_wants_gpus(const Connection *connection, const char *visible)
-{
-    return connection->spec->uses_gpus &&
-           (connection->host->gpus || !cuda_hides_every_gpu(visible));
 }
 
 const char *connection_user(const Connection *connection)

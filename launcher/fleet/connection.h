@@ -32,9 +32,6 @@ Helper *connection_start(Connection *connection, Stream *stream, double timeout)
 const Helper *connection_home(const Connection *connection);
 /* The helper of a host with another CPU type is installed there, and is no copy of ours. */
 bool connection_has_installed_helper(const Connection *connection);
-/* Whether what is to run there has a use for GPUs, given its CUDA_VISIBLE_DEVICES or NULL. */
-bool connection_wants_gpus(const Connection *connection, const char *visible);
-#define ADVICE_FOR_CPUS "for a job on CPUs, add -x CUDA_VISIBLE_DEVICES="
 /* The name that the login has there. */
 const char *connection_user(const Connection *connection);
 /* Starts a short command on the host itself, with the login's environment. */
@@ -49,6 +46,3 @@ bool connection_wait(const Connection *connection, Stream *command, const char *
  * host's clean-up. */
 Finding *connection_report_stuck(const Connection *connection, const Stream *command,
                                  const char *predicate, GPtrArray *findings);
-
-/* The port of the host's own sshd; 0 if the ssh config is to say. */
-unsigned connection_ssh_port(const Connection *connection);

@@ -343,14 +343,14 @@ bool helper_quit(Helper *helper, Deadline deadline)
     return helper->state == HELPER_LOST;
 }
 
-void helper_for_each_inner(const Helper *helper, void (*visit)(Helper *inner, void *data),
+void helper_for_each_inner(const Helper *helper, void (*context)(Helper *inner, void *data),
                            void *data)
 {
     g_autoptr(GList) ids = g_hash_table_get_keys(helper->streams);
     for (const GList *id = ids; id; id = id->next) {
         const Stream *stream = g_hash_table_lookup(helper->streams, id->data);
         if (stream && stream->on_change == read_carrier)
-            visit(stream->owner, data);
+            context(stream->owner, data);
     }
 }
 

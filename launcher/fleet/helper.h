@@ -67,7 +67,7 @@ Stream *helper_connect(Helper *helper, const char *address, unsigned port);
 /* Has the helper end what it started. False if it did not confirm that in time. NULL is fine. */
 bool helper_quit(Helper *helper, Deadline deadline);
 /* Visits the helpers whose carriers this one holds. */
-void helper_for_each_inner(const Helper *helper, void (*visit)(Helper *inner, void *data),
+void helper_for_each_inner(const Helper *helper, void (*context)(Helper *inner, void *data),
                            void *data);
 
 /* The helper gives up after so much silence; 0 is never. */

@@ -1,6 +1,5 @@
 launcher_sources += files(
   'bootstrap.c',
-  'cluster.c',
   'connection.c',
   'fleet.c',
   'guard.c',

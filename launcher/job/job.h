@@ -1,9 +1,26 @@
 /* The state of a job that is running, which the files of this folder share. */
 #pragma once
 
+#include "launcher/fleet/fleet.h"
 #include "launcher/job/culprit.h"
 #include "launcher/plan/plan.h"
 #include "launcher/view/transcript.h"
+
+/* One of the plan's hosts. */
+typedef struct {
+    unsigned index;
+    const char *name;
+    Connection connection;
+    const Facts *facts;
+    const char *address, *interfaces;
+} Member;
+
+typedef struct {
+    Fleet *fleet;
+    Member *members;
+} Cluster;
+
+#define cluster_member(cluster, index) (&(cluster)->members[index])
 
 typedef struct Job Job;
 typedef struct Runtime Runtime;
@@ -24,9 +41,10 @@ typedef struct {
 typedef struct {
     void (*hear)(void *owner, const Rank *rank, const char *bytes, size_t length);
     void *owner;
-    Sink *sink;        /* where it prints; the ranks are held back while that is full */
-    const char *noise; /* marks lines of stderr to leave out */
-    const char *fix;   /* NULL, or the advice for a failed process if the job has none better */
+    Sink *sink;           /* where it prints; the ranks are held back while that is full */
+    const char *noise;    /* marks lines of stderr to leave out */
+    const char *fix;      /* NULL, or the advice for a failed process if the job has none better */
+    const char *variable; /* is set for the ranks, to their host's interfaces */
 } Listener;
 
 struct Job {

@@ -290,10 +290,20 @@ static void supervise(Launch *self)
         finding_advise(failure, "%s", job->listener->fix);
 }
 
-bool launch_job(Cluster *cluster, const Plan *plan, unsigned attempt, const Listener *listener,
-                GPtrArray *findings, Outcome *outcome, GError **error)
+bool launch_job(const JobSpec *spec, Fleet *fleet, const Plan *plan, unsigned attempt,
+                const Listener *listener, GPtrArray *findings, Outcome *outcome, GError **error)
 {
-    Launch self = {{cluster, cluster->spec, plan, attempt, listener,
+    g_autofree Member *members = g_new(Member, plan->hosts->len);
+    for (unsigned i = 0; i < plan->hosts->len; i++) {
+        const HostInfo *host = plan->hosts->pdata[i];
+        members[i] = (Member){i,
+                              host->name,
+                              *fleet_connection(fleet, host->id),
+                              host->facts,
+                              host->network.address,
+                              host->network.interfaces};
+    }
+    Launch self = {{&(Cluster){fleet, members}, spec, plan, attempt, listener,
                     .casualties = g_array_new(FALSE, FALSE, sizeof(Casualty))},
                    findings};
     Job *job = &self.job;
@@ -303,7 +313,7 @@ bool launch_job(Cluster *cluster, const Plan *plan, unsigned attempt, const List
         SignalHandler outer = signals_hand_to((SignalHandler){on_signal, &self});
         sinks_watch(on_sink_change, &self);
         signals_watch_resize(display_resize, job);
-        fleet_enable_reconnection(cluster->fleet);
+        fleet_enable_reconnection(fleet);
         supervise(&self);
         signals_watch_resize(NULL, NULL);
         sinks_watch(NULL, NULL);

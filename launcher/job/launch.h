@@ -16,5 +16,5 @@ typedef struct {
 
 /* Adds a finding for what ended it, if that was a failure. False if the user asked for what cannot
  * be, and nothing was started. The listener may be NULL. */
-bool launch_job(Cluster *cluster, const Plan *plan, unsigned attempt, const Listener *listener,
-                GPtrArray *findings, Outcome *outcome, GError **error);
+bool launch_job(const JobSpec *spec, Fleet *fleet, const Plan *plan, unsigned attempt,
+                const Listener *listener, GPtrArray *findings, Outcome *outcome, GError **error);

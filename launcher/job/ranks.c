@@ -57,6 +57,9 @@ static char **environment_of(const Rank *rank)
     const Member *member = rank->member;
     const Mode *mode = &job->plan->mode;
     char **environment = g_strdupv(member->facts->environment);
+    if (job->listener)
+        environment =
+            g_environ_setenv(environment, job->listener->variable, member->interfaces, TRUE);
     if (job->rank_count > 1)
         environment =
             program_forbid_other_mpis(environment, mode->mpi ? mode->mpi->family : MPI_FAMILY_NONE);
@@ -77,7 +80,7 @@ static char **environment_of(const Rank *rank)
         .attempt = job->attempt,
     };
     rendezvous_describe(job->rendezvous, &place);
-    environment = variables_place_rank(environment, &place, &job->cluster->forwarding);
+    environment = variables_place_rank(environment, &place, &job->spec->forwarding);
     /* Last, so that what --mpi-args sets wins. */
     return mode->mpi ? runtime_add_variables(job->runtime, rank, environment) : environment;
 }

@@ -14,28 +14,22 @@ static void hear(void *owner, const Rank *rank, const char *bytes, size_t length
         self->listener.fix = NULL; /* MPI works */
 }
 
-BenchListener *bench_listener_new(Cluster *cluster, const Plan *plan, Sink *table)
+BenchListener *bench_listener_new(const Plan *plan, Sink *table)
 {
-    for (unsigned i = 0; i < plan->job.host_count; i++) {
-        const Member *member = cluster_member(cluster, i);
-        member->facts->environment =
-            g_environ_setenv(member->facts->environment, RECORD_VARIABLE,
-                             member->interfaces ? member->interfaces : "", TRUE);
-    }
     const char *fix =
         plan->mode.mpi ? "if MPI is at fault, --no-mpi measures NCCL without it" : NULL;
     BenchListener *self = g_new(BenchListener, 1);
-    *self = (BenchListener){{hear, self, table, RECORD_LOST_PEER, fix},
+    *self = (BenchListener){{hear, self, table, RECORD_LOST_PEER, fix, RECORD_VARIABLE},
                             benchmark_reader_new(plan->job.rank_count, table)};
     return self;
 }
 
 /* Figures from fewer hosts than the user has in mind look just as good. */
-static void check_span(const BenchmarkReader *reader, const JobSpec *spec, GPtrArray *findings)
+static void check_span(const BenchmarkReader *reader, const GPtrArray *offered, GPtrArray *findings)
 {
     json_t *spanned = json_array();
-    for (unsigned i = 0; i < spec->hosts->len; i++) {
-        const char *name = ((const Host *)spec->hosts->pdata[i])->name;
+    for (unsigned i = 0; i < offered->len; i++) {
+        const char *name = ((const Host *)offered->pdata[i])->name;
         if (g_strv_contains(reader->hosts, name))
             json_array_append_new(spanned, json_string(name));
         else
@@ -52,7 +46,7 @@ static void check_span(const BenchmarkReader *reader, const JobSpec *spec, GPtrA
                        "do not set RANK, WORLD_SIZE or MPI's own variables with -x");
 }
 
-void bench_listener_finish(BenchListener *self, const JobSpec *spec, GPtrArray *findings,
+void bench_listener_finish(BenchListener *self, const GPtrArray *offered, GPtrArray *findings,
                            json_t *measured)
 {
     g_autoptr(BenchmarkReader) reader = self->reader;
@@ -60,7 +54,7 @@ void bench_listener_finish(BenchListener *self, const JobSpec *spec, GPtrArray *
     benchmark_reader_finish(reader);
     findings_move(findings, reader->findings);
     if (json_array_size(reader->sizes) > 0) {
-        check_span(reader, spec, findings);
+        check_span(reader, offered, findings);
         json_object_set(measured, "bench", reader->results);
     }
     g_free(self);

@@ -10,7 +10,7 @@ typedef struct {
 } BenchListener;
 
 /* Asks the benchmark on each host for records. The table goes to the sink. */
-BenchListener *bench_listener_new(Cluster *cluster, const Plan *plan, Sink *table);
+BenchListener *bench_listener_new(const Plan *plan, Sink *table);
 /* Adds the findings, and "bench" to `measured` if any size was measured. Frees the listener. */
-void bench_listener_finish(BenchListener *self, const JobSpec *spec, GPtrArray *findings,
+void bench_listener_finish(BenchListener *self, const GPtrArray *offered, GPtrArray *findings,
                            json_t *measured);

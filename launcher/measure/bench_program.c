@@ -5,13 +5,13 @@
 #include "mpi-glue/allreduce/program.h"
 
 /* NULL if there is none. This decides which program runs, so it does not count on the checks. */
-static char *find_trouble(Stream *run, const Member *member, const Mpi *mpi, Deadline deadline)
+static char *find_trouble(Stream *run, const HostInfo *host, const Mpi *mpi, Deadline deadline)
 {
     if (!stream_wait_end(run, deadline) || stream_status(run) != 0)
         return stream_trouble(run);
     if (!mpi)
         return NULL;
-    MpiFamily family = member->facts->program->family;
+    MpiFamily family = host->facts->program->family;
     if (family != MPI_FAMILY_NONE && family != mpi->family)
         return g_strdup_printf("It is built for %s, but mpirun is that of %s.",
                                mpi_family_name(family), mpi->name);
@@ -24,23 +24,25 @@ static char *find_trouble(Stream *run, const Member *member, const Mpi *mpi, Dea
                            loaded, mpi->name);
 }
 
-bool bench_program_try(const Cluster *cluster, const Plan *plan, GPtrArray *findings)
+bool bench_program_try(const Fleet *fleet, const Plan *plan, GPtrArray *findings)
 {
     g_autoptr(GPtrArray) runs = stream_array_new();
     for (unsigned i = 0; i < plan->job.host_count; i++) {
-        const Member *member = cluster_member(cluster, i);
-        g_ptr_array_add(runs, remote_run(member->connection.job_helper,
-                                         WORDS(member->facts->command[0], "--version"),
-                                         member->facts->environment));
+        const HostInfo *host = plan->hosts->pdata[i];
+        g_ptr_array_add(runs, remote_run(fleet_connection(fleet, host->id)->job_helper,
+                                         WORDS(host->facts->command[0], "--version"),
+                                         host->facts->environment));
     }
     unsigned before = findings->len;
-    Deadline deadline = deadline_after(cluster->spec->start_timeout);
+    Deadline deadline =
+        deadline_after(fleet_connection(fleet, ((const HostInfo *)plan->hosts->pdata[0])->id)
+                           ->spec->start_timeout);
     for (unsigned i = 0; i < runs->len; i++) {
-        const Member *member = cluster_member(cluster, i);
-        g_autofree char *trouble = find_trouble(runs->pdata[i], member, plan->mode.mpi, deadline);
+        const HostInfo *host = plan->hosts->pdata[i];
+        g_autofree char *trouble = find_trouble(runs->pdata[i], host, plan->mode.mpi, deadline);
         if (!trouble)
             continue;
-        Finding *finding = findings_add(findings, SEVERITY_ERROR, "bench.program", member->name,
+        Finding *finding = findings_add(findings, SEVERITY_ERROR, "bench.program", host->name,
                                         "cannot start the copy of the benchmark");
         finding_explain(finding, "%s", trouble);
         finding_advise(finding, HOW_TO_BUILD);

@@ -12,7 +12,7 @@ static void test_pair(void *data)
     for (unsigned i = 0; i < G_N_ELEMENTS(test->endpoints); i++) {
         const Endpoint *from = test->endpoints[i], *to = test->endpoints[1 - i];
         const Link *link = link_between(from->host, to->host);
-        *from->member->connection.stage = NULL;
+        *from->connection->stage = NULL;
         if (link)
             console_trace("%s to %s: %s, the best of %u", from->host->name, to->host->name,
                           figure_rate(link->rate).text, link->samples);
@@ -76,18 +76,19 @@ static void prepare_for_nccl(const GPtrArray *endpoints)
 static void free_endpoint(void *endpoint)
 {
     g_free(((Endpoint *)endpoint)->benchmark);
+    g_ptr_array_unref(((Endpoint *)endpoint)->findings);
     g_free(endpoint);
 }
 
 /* Between two names of one machine, loopback would set a rate that every real link misses. */
-static bool is_listed_already(const Member *member, const GPtrArray *endpoints, GPtrArray *findings)
+static bool is_listed_already(const HostInfo *host, const GPtrArray *endpoints, Severity severity,
+                              GPtrArray *findings)
 {
     for (unsigned i = 0; i < endpoints->len; i++) {
-        const Member *earlier = ((const Endpoint *)endpoints->pdata[i])->member;
-        if (!interfaces_are_the_same(earlier->facts->interfaces, member->facts->interfaces))
+        const HostInfo *earlier = ((const Endpoint *)endpoints->pdata[i])->info;
+        if (!interfaces_are_the_same(earlier->facts->interfaces, host->facts->interfaces))
             continue;
-        Severity severity = member->cluster->members->len == 2 ? SEVERITY_ERROR : SEVERITY_WARNING;
-        finding_advise(findings_add(findings, severity, "net.duplicate", member->name,
+        finding_advise(findings_add(findings, severity, "net.duplicate", host->name,
                                     "is the same machine as %s, and went unmeasured",
                                     earlier->name),
                        "list it once, or correct the address of " FINDING_HOST);
@@ -96,28 +97,32 @@ static bool is_listed_already(const Member *member, const GPtrArray *endpoints, 
     return false;
 }
 
-LinkTable *links_measure(Cluster *cluster, GPtrArray *findings)
+LinkTable *links_measure(const JobSpec *spec, const Fleet *fleet, const GPtrArray *hosts,
+                         GPtrArray *findings)
 {
     g_autoptr(GPtrArray) endpoints = g_ptr_array_new_with_free_func(free_endpoint);
     LinkTable *table = link_table_new();
-    table->is_nccl = cluster->spec->nccl_pairs;
-    table->network = table->is_nccl ? NULL : g_strdup(cluster->subnets);
-    for (unsigned i = 0; i < cluster->members->len; i++) {
-        Member *member = cluster_member(cluster, i);
-        if (!member->address || is_listed_already(member, endpoints, findings))
+    table->is_nccl = spec->nccl_pairs;
+    Severity duplicate = hosts->len == 2 ? SEVERITY_ERROR : SEVERITY_WARNING;
+    for (unsigned i = 0; i < hosts->len; i++) {
+        const HostInfo *host = hosts->pdata[i];
+        if (!host->network.interface || is_listed_already(host, endpoints, duplicate, findings))
             continue;
+        if (!table->is_nccl && !table->network)
+            table->network = g_strdup(host->network.subnets);
         Endpoint *endpoint = g_new(Endpoint, 1);
-        *endpoint = (Endpoint){member, link_table_host(table, member->name)};
+        *endpoint = (Endpoint){host, fleet_connection(fleet, host->id), findings_new(),
+                               link_table_host(table, host->name)};
         /* NCCL may well take another network than the one that TCP does. */
-        endpoint->host->speed = table->is_nccl ? 0 : member->interface->megabits * 1e6;
+        endpoint->host->speed = table->is_nccl ? 0 : host->network.interface->megabits * 1e6;
         g_ptr_array_add(endpoints, endpoint);
     }
     if (endpoints->len < 2)
         return table;
     if (table->is_nccl)
         prepare_for_nccl(endpoints);
-    run_rounds(table, endpoints, cluster->spec->all_pairs);
+    run_rounds(table, endpoints, spec->all_pairs);
     for (unsigned i = 0; i < endpoints->len; i++)
-        findings_move(findings, ((Endpoint *)endpoints->pdata[i])->member->findings);
+        findings_move(findings, ((Endpoint *)endpoints->pdata[i])->findings);
     return table;
 }

@@ -4,6 +4,7 @@
 #include "launcher/fleet/shipment.h"
 #include "launcher/measure/benchmark_reader.h"
 #include "launcher/measure/links_pair.h"
+#include "launcher/probe/prober.h"
 #include "mpi-glue/allreduce/record.h"
 
 #include <math.h>
@@ -41,7 +42,7 @@ static void read_rank(BenchmarkReader *reader, unsigned number, Stream *rank)
 
 static char **command_of(const Endpoint *endpoint, double factor, unsigned iterations)
 {
-    const JobSpec *spec = endpoint->member->cluster->spec;
+    const JobSpec *spec = endpoint->connection->spec;
     GPtrArray *argv = argv_new();
     argv_add(argv, endpoint->benchmark, "-b", G_STRINGIFY(SMALL_BYTES), NULL);
     argv_add_printf(argv, "--maxbytes=%.0f", endpoint->max_bytes);
@@ -58,22 +59,22 @@ static char **command_of(const Endpoint *endpoint, double factor, unsigned itera
 
 static Stream *start_rank(const Endpoint *endpoint, char **argv, RankPlace place)
 {
-    const Member *member = endpoint->member;
     place.seat = (Seat){.host = place.rank, .local_size = 1};
     place.host_count = place.rank_count;
-    place.interfaces = member->interfaces;
-    place.gpus = member->connection.host->gpus;
+    place.interfaces = endpoint->info->network.interfaces;
+    place.gpus = endpoint->connection->host->gpus;
     place.attempt = 1;
-    g_auto(GStrv) environment = variables_place_rank(g_strdupv(member->facts->environment), &place,
-                                                     &member->cluster->forwarding);
+    g_auto(GStrv) environment =
+        variables_place_rank(g_strdupv(endpoint->info->facts->environment), &place,
+                             &endpoint->connection->spec->forwarding);
     environment = g_environ_setenv(environment, RECORD_VARIABLE, "", TRUE);
-    return remote_collect(member->connection.job_helper,
-                          &(Spawn){argv, environment, member->facts->workdir});
+    return remote_collect(endpoint->connection->job_helper,
+                          &(Spawn){argv, environment, endpoint->info->facts->workdir});
 }
 
 static Deadline benchmark_deadline(const Endpoint *endpoint)
 {
-    return deadline_after(STAGES * endpoint->member->cluster->spec->start_timeout);
+    return deadline_after(STAGES * endpoint->connection->spec->start_timeout);
 }
 
 /* The reader is not finished, so its findings name no host, and hosts with one problem merge. */
@@ -97,12 +98,11 @@ static void drop_with_reason(Endpoint *endpoint, const Stream *rank, const Bench
 void endpoint_prepare_nccl(void *data)
 {
     Endpoint *endpoint = data;
-    Member *member = endpoint->member;
-    Survey survey = {&member->connection, .findings = member->findings};
-    endpoint->benchmark = facts_place_shipment(&survey, SHIPMENT_NCCL);
+    Prober prober = {endpoint->connection, endpoint->findings};
+    endpoint->benchmark = prober_place_shipment(&prober, SHIPMENT_NCCL);
     endpoint->host->is_gone = !endpoint->benchmark;
     if (endpoint->benchmark) {
-        *member->connection.stage = "trying NCCL alone";
+        *endpoint->connection->stage = "trying NCCL alone";
         endpoint->max_bytes = LARGE_BYTES;
         g_auto(GStrv) argv = command_of(endpoint, SMALL_BYTES, 1);
         /* With a port, the place replaces any that the environment has. A lone rank opens none. */
@@ -116,16 +116,15 @@ void endpoint_prepare_nccl(void *data)
         if (stream_status(alone) != 0 || endpoint->max_bytes == 0)
             drop_with_reason(endpoint, alone, reader);
     }
-    *member->connection.stage = NULL;
+    *endpoint->connection->stage = NULL;
 }
 
 /* 0 if the host has dropped out. The port is closed again, for the benchmark to take. */
 static unsigned find_port(Endpoint *endpoint)
 {
-    Member *member = endpoint->member;
-    const JobSpec *spec = member->cluster->spec;
-    *member->connection.stage = "opening a port";
-    g_autoptr(Stream) listener = helper_listen(member->connection.job_helper, "0.0.0.0",
+    const JobSpec *spec = endpoint->connection->spec;
+    *endpoint->connection->stage = "opening a port";
+    g_autoptr(Stream) listener = helper_listen(endpoint->connection->job_helper, "0.0.0.0",
                                                spec->port_range.first, spec->port_range.last);
     if (stream_wait_open(listener, deadline_after(spec->start_timeout)))
         return listener->number;
@@ -209,12 +208,13 @@ void pair_test_nccl(PairTest *test)
     g_autoptr(BenchmarkReader) reader = benchmark_reader_new(2, NULL);
     for (unsigned i = 0; i < 2; i++) {
         reader->hosts[i] = endpoints[i]->host->name;
-        *endpoints[i]->member->connection.stage = "running the allreduce";
+        *endpoints[i]->connection->stage = "running the allreduce";
         g_auto(GStrv) argv =
             command_of(endpoints[i], endpoints[i]->max_bytes / SMALL_BYTES, ITERATIONS);
-        ranks[i] = start_rank(endpoints[i], argv,
-                              (RankPlace){i, 2, .master_address = endpoints[0]->member->address,
-                                          .master_port = port});
+        ranks[i] =
+            start_rank(endpoints[i], argv,
+                       (RankPlace){i, 2, .master_address = endpoints[0]->info->network.address,
+                                   .master_port = port});
     }
     bool one_failed = wait_for_ranks(ranks, benchmark_deadline(endpoints[0]));
     for (unsigned i = 0; i < 2; i++) {

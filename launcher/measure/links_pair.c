@@ -4,14 +4,14 @@ Finding *endpoint_drop(Endpoint *endpoint, const Stream *stream)
 {
     endpoint->host->is_gone = true;
     g_autofree char *trouble = stream_trouble(stream);
-    Finding *finding = findings_add(endpoint->member->findings, SEVERITY_ERROR, "links.dropped-out",
-                                    endpoint->host->name, "dropped out while %s",
-                                    *endpoint->member->connection.stage);
+    Finding *finding =
+        findings_add(endpoint->findings, SEVERITY_ERROR, "links.dropped-out", endpoint->host->name,
+                     "dropped out while %s", *endpoint->connection->stage);
     finding_explain(finding, "%s", trouble);
     finding_advise(finding,
                    "`gpurun check -H " FINDING_HOST "` shows whether it is still up and well");
     /* It has cost one deadline already. */
-    *endpoint->member->connection.is_stuck |= !stream->ended;
+    *endpoint->connection->is_stuck |= !stream->ended;
     return finding;
 }
 

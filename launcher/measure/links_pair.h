@@ -1,11 +1,14 @@
 /* The ways to measure a pair of hosts. Each runs as a task, and records the rates. */
 #pragma once
 
-#include "launcher/fleet/cluster.h"
+#include "launcher/fleet/fleet.h"
+#include "launcher/probe/host_info.h"
 #include "launcher/view/linktable.h"
 
 typedef struct {
-    Member *member;
+    const HostInfo *info;
+    const Connection *connection;
+    GPtrArray *findings;
     LinkHost *host;
     char *benchmark;  /* for NCCL: where gpurun-nccl is on the host */
     double max_bytes; /* and the size of the allreduce */
@@ -23,7 +26,7 @@ void pair_test_nccl(PairTest *test);
  * that cannot run it holds up no partner. It sets max_bytes to what fits in the GPU. */
 void endpoint_prepare_nccl(void *data);
 
-/* Takes a host out of the rounds, because this stream of it failed at the member's stage. The
- * finding is among the member's. */
+/* Takes a host out of the rounds, because this stream of it failed at the host's stage. The
+ * finding is among the endpoint's. */
 Finding *endpoint_drop(Endpoint *endpoint, const Stream *stream);
 void pair_test_fail(PairTest *test, Endpoint *from, Endpoint *to, const char *trouble);

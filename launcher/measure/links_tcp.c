@@ -17,7 +17,7 @@ enum {
 
 static Stream *start(Endpoint *endpoint, const char *applet, char **arguments, const char *secret)
 {
-    Stream *stream = remote_applet(endpoint->member->connection.job_helper, applet, arguments);
+    Stream *stream = remote_applet(endpoint->connection->job_helper, applet, arguments);
     stream_write(stream, secret, TRAFFIC_SECRET_LENGTH);
     return stream;
 }
@@ -40,7 +40,7 @@ static bool read_numbers(Stream *stream, Deadline deadline, guint64 *numbers, un
 
 static void collect(PairTest *test, Endpoint *from, Endpoint *to, Stream *sender)
 {
-    double timeout = to->member->cluster->spec->start_timeout;
+    double timeout = to->connection->spec->start_timeout;
     guint64 numbers[RESULT_LENGTH];
     if (!stream_wait_end(sender, deadline_after(SENDER_SECONDS + timeout))) {
         endpoint_drop(from, sender);
@@ -58,12 +58,12 @@ static void collect(PairTest *test, Endpoint *from, Endpoint *to, Stream *sender
 
 static void measure(PairTest *test, Endpoint *from, Endpoint *to)
 {
-    const JobSpec *spec = to->member->cluster->spec;
-    const char *address = to->member->address;
+    const JobSpec *spec = to->connection->spec;
+    const char *address = to->info->network.address;
     g_autofree char *secret = g_uuid_string_random();
     g_autofree char *first = g_strdup_printf("%u", spec->port_range.first);
     g_autofree char *last = g_strdup_printf("%u", spec->port_range.last);
-    *to->member->connection.stage = "opening a port";
+    *to->connection->stage = "opening a port";
     g_autoptr(Stream) receiver = start(to, "receive", WORDS(address, first, last), secret);
     guint64 offer[2];
     if (!read_numbers(receiver, deadline_after(spec->start_timeout), offer, 2)) {
@@ -74,8 +74,8 @@ static void measure(PairTest *test, Endpoint *from, Endpoint *to)
     }
     g_autofree char *port = g_strdup_printf("%" G_GUINT64_FORMAT, offer[0]);
     g_autofree char *streams = g_strdup_printf("%" G_GUINT64_FORMAT, offer[1]);
-    *from->member->connection.stage = "sending";
-    *to->member->connection.stage = "receiving";
+    *from->connection->stage = "sending";
+    *to->connection->stage = "receiving";
     g_autoptr(Stream) sender = start(from, "send", WORDS(address, port, streams), secret);
     collect(test, from, to, sender);
 }

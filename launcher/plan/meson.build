@@ -1,5 +1,5 @@
 launcher_sources += files(
-  'lineup.c',
+  'allocation.c',
   'mode.c',
   'plan.c',
   'standalone.c')

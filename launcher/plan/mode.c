@@ -2,12 +2,13 @@
 
 #include "base/printable.h"
 
-static const Mpi *find_mpirun(const Member *first, GPtrArray *findings)
+static const Mpi *find_mpirun(const HostInfo *first, GPtrArray *findings)
 {
     const char *path = facts_tool(first->facts, "mpirun");
     if (!path) {
-        Finding *finding = findings_add(findings, SEVERITY_ERROR, "mpi.missing", first->name,
-                                        "has no mpirun on the job's PATH%s", member_place(first));
+        Finding *finding =
+            findings_add(findings, SEVERITY_ERROR, "mpi.missing", first->name,
+                         "has no mpirun on the job's PATH%s", host_info_place(first));
         finding_advise(finding, "install the MPI that the job was built with (for Open MPI, "
                                 "`apt install openmpi-bin`), or activate its environment first");
         finding->is_about_dependency = true;
@@ -25,40 +26,42 @@ static const Mpi *find_mpirun(const Member *first, GPtrArray *findings)
     return mpi;
 }
 
-bool mode_lacks_daemon(const Member *member, const Mpi *mpi)
+bool mode_lacks_daemon(const HostInfo *host, const Mpi *mpi)
 {
-    return member->index > 0 && !facts_tool(member->facts, mpi->daemon);
+    return !host->is_first && !facts_tool(host->facts, mpi->daemon);
 }
 
-bool mode_misfits_program(const Member *member, const Mpi *mpi)
+bool mode_misfits_program(const HostInfo *host, const Mpi *mpi)
 {
-    const Program *program = member->facts->program;
+    const Program *program = host->facts->program;
     if (!mpi)
         return program->family != MPI_FAMILY_NONE && !program->has_gloo;
     return program->kind != PROGRAM_OTHER && program->family != mpi->family;
 }
 
 /* NULL if this MPI can start the job. */
-static char *find_obstacle(const GPtrArray *members, const Mpi *mpi)
+static char *find_obstacle(const GPtrArray *hosts, const Mpi *mpi)
 {
-    for (unsigned i = 0; i < members->len; i++) {
-        const Member *member = members->pdata[i];
-        if (member->facts && mode_lacks_daemon(member, mpi))
-            return g_strdup_printf("%s has no %s on the job's PATH%s", member->name, mpi->name,
-                                   member_place(member));
-        if (member->facts && mode_misfits_program(member, mpi))
+    for (unsigned i = 0; i < hosts->len; i++) {
+        const HostInfo *host = hosts->pdata[i];
+        if (host->outcome == HOST_NOT_PROBED)
+            continue;
+        if (mode_lacks_daemon(host, mpi))
+            return g_strdup_printf("%s has no %s on the job's PATH%s", host->name, mpi->name,
+                                   host_info_place(host));
+        if (mode_misfits_program(host, mpi))
             return g_strdup_printf("%s has it built for %s, but the job's mpirun is that of %s",
-                                   member->name, mpi_family_name(member->facts->program->family),
+                                   host->name, mpi_family_name(host->facts->program->family),
                                    mpi->name);
     }
     return NULL;
 }
 
-static bool all_have_gloo(const GPtrArray *members)
+static bool all_have_gloo(const GPtrArray *hosts)
 {
-    for (unsigned i = 0; i < members->len; i++) {
-        const Member *member = members->pdata[i];
-        if (member->facts && !member->facts->program->has_gloo)
+    for (unsigned i = 0; i < hosts->len; i++) {
+        const HostInfo *host = hosts->pdata[i];
+        if (host->outcome != HOST_NOT_PROBED && !host->facts->program->has_gloo)
             return false;
     }
     return true;
@@ -71,12 +74,11 @@ static void note_gloo(const char *obstacle, GPtrArray *findings)
     finding_explain(finding, "%s", obstacle);
 }
 
-Mode mode_choose(const GPtrArray *members, bool is_one_rank, GPtrArray *findings)
+Mode mode_choose(const JobSpec *spec, Controller controller, const GPtrArray *hosts,
+                 bool is_one_rank, GPtrArray *findings)
 {
-    const Member *first = members->pdata[0];
-    const JobSpec *spec = first->cluster->spec;
+    const HostInfo *first = hosts->pdata[0];
     const Program *program = first->facts->program;
-    Controller controller = first->cluster->workload.controller;
     Mode direct = {NULL, controller == CONTROLLER_GLOO || program->has_gloo,
                    !mode_misfits_program(first, NULL)};
     if (controller == CONTROLLER_GLOO || controller == CONTROLLER_NONE)
@@ -84,10 +86,9 @@ Mode mode_choose(const GPtrArray *members, bool is_one_rank, GPtrArray *findings
 
     g_autoptr(GPtrArray) errors = findings_new();
     const Mpi *mpi = find_mpirun(first, errors);
-    g_autofree char *obstacle =
-        mpi ? find_obstacle(members, mpi) : finding_message(errors->pdata[0]);
+    g_autofree char *obstacle = mpi ? find_obstacle(hosts, mpi) : finding_message(errors->pdata[0]);
     if (obstacle && controller == CONTROLLER_AUTO) {
-        if (all_have_gloo(members)) {
+        if (all_have_gloo(hosts)) {
             if (program->family != MPI_FAMILY_NONE)
                 note_gloo(obstacle, findings);
             return direct;

@@ -2,48 +2,48 @@
 
 #include "hostfile/groups.h"
 #include "hostfile/hostset.h"
-#include "launcher/fleet/remote.h"
+#include "launcher/node/wire.h"
 
-static void add_hosts(Plan *plan, const GPtrArray *members)
+static void add_hosts(Plan *plan, const GPtrArray *hosts)
 {
-    MpiHost *hosts = g_new0(MpiHost, members->len);
-    g_autofree unsigned *slots = g_new(unsigned, members->len);
-    for (unsigned i = 0; i < members->len; i++) {
-        const Member *member = members->pdata[i];
-        const Helper *helper = member->connection.job_helper;
-        slots[i] = member->facts->slots;
-        hosts[i] = (MpiHost){member->name, slots[i], member->interfaces, helper->job_folder,
-                             *helper->shm_folder ? helper->shm_folder : NULL};
+    MpiHost *listed = g_new0(MpiHost, hosts->len);
+    g_autofree unsigned *slots = g_new(unsigned, hosts->len);
+    for (unsigned i = 0; i < hosts->len; i++) {
+        const HostInfo *host = hosts->pdata[i];
+        slots[i] = host->slots;
+        listed[i] = (MpiHost){host->name, slots[i], host->network.interfaces,
+                              host->facts->job_folder, host->facts->shm_folder};
     }
-    plan->job.hosts = hosts;
-    plan->job.host_count = members->len;
-    plan->seats = placement_fill(slots, members->len, plan->job.rank_count);
+    plan->job.hosts = listed;
+    plan->job.host_count = hosts->len;
+    plan->seats = placement_fill(slots, hosts->len, plan->job.rank_count);
 }
 
 static bool add_mpirun(Plan *plan, GError **error)
 {
     g_autofree char *agent = g_build_filename(plan->job.hosts[0].job_folder, NODE_AGENT, NULL);
     /* The helper's path differs from host to host. */
-    char **stand_in = WORDS("/bin/sh", "-c", "exec \"$" NODE_PROGRAM_VARIABLE "\" rank");
+    char *stand_in[] = {"/bin/sh", "-c", "exec \"$" NODE_PROGRAM_VARIABLE "\" rank", NULL};
     plan->mpirun = plan->mode.mpi->command(plan->mode.mpi, &plan->job, agent, stand_in, error);
     return plan->mpirun;
 }
 
-Plan *plan_make(const Lineup *lineup, GError **error)
+Plan *plan_make(const Allocation *allocation, GError **error)
 {
-    const Cluster *cluster = lineup->cluster;
-    const JobSpec *spec = cluster->spec;
+    const HostInfo *first = allocation->hosts->pdata[0];
+    const JobSpec *spec = allocation->spec;
     g_autoptr(Plan) plan = g_new(Plan, 1);
-    *plan = (Plan){lineup->mode,
-                   {.rank_count = lineup->rank_count,
-                    .subnets = cluster->subnets,
-                    .address = cluster_member(cluster, 0)->address,
+    *plan = (Plan){g_ptr_array_ref(allocation->hosts),
+                   allocation->mode,
+                   {.rank_count = allocation->rank_count,
+                    .subnets = first->network.subnets,
+                    .address = first->network.address,
                     .first_port = spec->port_range.first,
                     .last_port = spec->port_range.last,
                     .mpi_args = spec->mpi_args,
                     .binding_args = spec->binding_args}};
-    add_hosts(plan, lineup->members);
-    return !lineup->mode.mpi || add_mpirun(plan, error) ? g_steal_pointer(&plan) : NULL;
+    add_hosts(plan, allocation->hosts);
+    return !allocation->mode.mpi || add_mpirun(plan, error) ? g_steal_pointer(&plan) : NULL;
 }
 
 void plan_free(Plan *plan)
@@ -51,6 +51,7 @@ void plan_free(Plan *plan)
     if (!plan)
         return;
     g_free((MpiHost *)plan->job.hosts);
+    g_ptr_array_unref(plan->hosts);
     g_array_unref(plan->seats);
     g_strfreev(plan->mpirun);
     g_free(plan);

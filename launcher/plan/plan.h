@@ -1,17 +1,18 @@
 /* What will run where. It is made from facts alone, with no I/O. */
 #pragma once
 
-#include "launcher/plan/lineup.h"
+#include "launcher/plan/allocation.h"
 
 typedef struct {
+    GPtrArray *hosts; /* HostInfo, in the order of the job's hosts and of the seats */
     Mode mode;
-    MpiJob job;    /* its hosts are the cluster's first members, with or without MPI */
+    MpiJob job;    /* with or without MPI */
     GArray *seats; /* where the ranks go, unless mpirun's options say otherwise */
     char **mpirun; /* its argv, or NULL */
 } Plan;
 
-/* Every member must have its facts and its network. NULL if the user asked for what cannot be. */
-Plan *plan_make(const Lineup *lineup, GError **error);
+/* Every host must be probed and have a network. NULL if the user asked for what cannot be. */
+Plan *plan_make(const Allocation *allocation, GError **error);
 void plan_free(Plan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
 

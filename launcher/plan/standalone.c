@@ -42,70 +42,68 @@ static void add_given(const Forwarding *forwarding, GPtrArray *exported, GPtrArr
     }
 }
 
-static unsigned ssh_port_of(const Connection *connection)
+static unsigned ssh_port_of(const JobSpec *spec, const Host *host)
 {
-    if (!connection->host->container)
-        return connection_ssh_port(connection);
-    return connection->spec->ssh_port ? connection->spec->ssh_port : SSHD_DEFAULT_PORT;
+    if (!host->container)
+        return spec_ssh_port(spec, host);
+    return spec->ssh_port ? spec->ssh_port : SSHD_DEFAULT_PORT;
 }
 
-static void note_other_logins(const Cluster *cluster, const Plan *plan, const Connection *usual,
+static void note_other_logins(const JobSpec *spec, const Plan *plan, const Host *usual,
                               GPtrArray *findings)
 {
-    for (unsigned i = 1; i < plan->job.host_count; i++) {
-        const Connection *own = &cluster_member(cluster, i)->connection;
-        if (own->host->container)
-            findings_add(findings, SEVERITY_NOTE, "dry-run.login", own->host->name,
+    for (unsigned i = 1; i < plan->hosts->len; i++) {
+        const Host *own = ((const HostInfo *)plan->hosts->pdata[i])->given;
+        if (own->container)
+            findings_add(findings, SEVERITY_NOTE, "dry-run.login", own->name,
                          "will need sshd on port %u in %s, and the first host's key",
-                         ssh_port_of(own), own->host->container);
-        else if (ssh_port_of(own) != ssh_port_of(usual) ||
-                 g_strcmp0(own->host->user, usual->host->user) != 0 ||
-                 g_strcmp0(own->host->key, usual->host->key) != 0)
-            findings_add(findings, SEVERITY_NOTE, "dry-run.login", own->host->name,
+                         ssh_port_of(spec, own), own->container);
+        else if (ssh_port_of(spec, own) != ssh_port_of(spec, usual) ||
+                 g_strcmp0(own->user, usual->user) != 0 || g_strcmp0(own->key, usual->key) != 0)
+            findings_add(findings, SEVERITY_NOTE, "dry-run.login", own->name,
                          "has a user, port or key that the command cannot give; use ~/.ssh/config");
     }
 }
 
-static void note_chosen_gpus(const Cluster *cluster, const Plan *plan, GPtrArray *findings)
+static void note_chosen_gpus(const JobSpec *spec, const Plan *plan, GPtrArray *findings)
 {
-    for (unsigned i = 0; i < plan->job.host_count; i++) {
-        const Host *host = cluster_member(cluster, i)->connection.host;
-        if (host->gpus || cluster->spec->ranks_per_gpu > 1)
+    for (unsigned i = 0; i < plan->hosts->len; i++) {
+        const HostInfo *host = plan->hosts->pdata[i];
+        if (host->given->gpus || spec->ranks_per_gpu > 1)
             findings_add(findings, SEVERITY_NOTE, "dry-run.gpus", host->name,
                          "will show every GPU to every rank: the command cannot choose among them");
     }
 }
 
-char *standalone_command(const Cluster *cluster, const Plan *plan, GPtrArray *findings,
-                         GError **error)
+char *standalone_command(const JobSpec *spec, const Plan *plan, GPtrArray *findings, GError **error)
 {
-    const Facts *facts = cluster_member(cluster, 0)->facts;
-    const Connection *last = &cluster_member(cluster, plan->job.host_count - 1)->connection;
-    bool in_container = last->venue == VENUE_CONTAINER;
-    g_auto(GStrv) forwarded = variables_forwarded_names(
-        &cluster->forwarding, in_container ? VENUE_CONTAINER : VENUE_HOST);
+    const Facts *facts = ((const HostInfo *)plan->hosts->pdata[0])->facts;
+    const HostInfo *last = plan->hosts->pdata[plan->hosts->len - 1];
+    bool in_container = last->facts->venue == VENUE_CONTAINER;
+    g_auto(GStrv) forwarded =
+        variables_forwarded_names(&spec->forwarding, in_container ? VENUE_CONTAINER : VENUE_HOST);
     GPtrArray *names = argv_new(), *entries = argv_new();
     argv_add_all(names, forwarded);
     if (in_container)
         argv_add(names, "PATH", "LD_LIBRARY_PATH", NULL);
-    add_given(&cluster->forwarding, names, entries, findings);
+    add_given(&spec->forwarding, names, entries, findings);
     if (!g_environ_getenv(facts->environment, "NCCL_SOCKET_IFNAME")) {
         g_autofree char *interfaces = nccl_interfaces(&plan->job);
         argv_add_printf(entries, "NCCL_SOCKET_IFNAME==%s", interfaces);
     }
-    note_other_logins(cluster, plan, last, findings);
-    note_chosen_gpus(cluster, plan, findings);
-    if (facts->program->kind == PROGRAM_OTHER && !cluster->spec->no_torch_env)
+    note_other_logins(spec, plan, last->given, findings);
+    note_chosen_gpus(spec, plan, findings);
+    if (facts->program->kind == PROGRAM_OTHER && !spec->no_torch_env)
         findings_add(findings, SEVERITY_NOTE, "dry-run.variable", NULL,
                      "the command cannot set RANK and the rest that torch.distributed needs");
 
     g_auto(GStrv) exported = argv_finish(names);
     g_auto(GStrv) assigned = argv_finish(entries);
     MpiStandalone standalone = {
-        .user = in_container ? NULL : last->host->user,
-        .ssh_port = ssh_port_of(last),
-        .key = in_container ? NULL : last->host->key,
-        .workdir = cluster->spec->workdir ? facts->workdir : NULL,
+        .user = in_container ? NULL : last->given->user,
+        .ssh_port = ssh_port_of(spec, last->given),
+        .key = in_container ? NULL : last->given->key,
+        .workdir = spec->workdir ? facts->workdir : NULL,
         .exported = exported,
         .assigned = assigned,
         .program = facts->command,

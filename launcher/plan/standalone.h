@@ -4,5 +4,5 @@
 #include "launcher/plan/plan.h"
 
 /* The plan must have an MPI. Adds notes on what the command cannot carry. */
-char *standalone_command(const Cluster *cluster, const Plan *plan, GPtrArray *findings,
+char *standalone_command(const JobSpec *spec, const Plan *plan, GPtrArray *findings,
                          GError **error);

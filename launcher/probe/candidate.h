@@ -1,4 +1,4 @@
-/* The networks that a job might use, judged by the hosts' addresses alone. Pure. */
+/* The networks that a job might use, going by the hosts' addresses alone. Pure. */
 #pragma once
 
 #include "launcher/probe/interface.h"

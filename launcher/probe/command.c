@@ -1,26 +1,26 @@
 /* The command that a host's ranks run: the user's, or a copy of the benchmark. */
 #include "base/argv.h"
 #include "launcher/fleet/shipment.h"
-#include "launcher/probe/survey.h"
+#include "launcher/probe/prober.h"
 
-static bool copy(Survey *survey, const Shipment *shipment, const char *path)
+static bool copy(Prober *prober, const Shipment *shipment, const char *path)
 {
-    Helper *helper = survey->connection->job_helper;
+    Helper *helper = prober->connection->job_helper;
     g_autoptr(Stream) stat = remote_applet(helper, "stat", WORDS(path));
-    if (!survey_wait(survey, stat, "looking for the benchmark"))
+    if (!prober_wait(prober, stat, "looking for the benchmark"))
         return false;
     if (remote_path_fact(stat, 0).kind == 'x')
         return true;
-    Deadline deadline = deadline_after(survey->connection->spec->start_timeout);
+    Deadline deadline = deadline_after(prober->connection->spec->start_timeout);
     g_autoptr(Stream) write =
         remote_write_paced(helper, path, shipment->bytes, shipment->length, deadline);
-    if (!survey_wait(survey, write, "copying the benchmark"))
+    if (!prober_wait(prober, write, "copying the benchmark"))
         return false;
     if (stream_status(write) == 0)
         return true;
     g_autofree char *trouble = stream_trouble(write);
     Finding *finding =
-        findings_add(survey->findings, SEVERITY_ERROR, "bench.copy", survey->connection->host->name,
+        findings_add(prober->findings, SEVERITY_ERROR, "bench.copy", prober->connection->host->name,
                      "did not take a copy of the benchmark");
     finding_explain(finding, "%s", trouble);
     finding_advise(finding,
@@ -28,19 +28,19 @@ static bool copy(Survey *survey, const Shipment *shipment, const char *path)
     return false;
 }
 
-static char *find_installed(Survey *survey, const char *name)
+static char *find_installed(Prober *prober, const char *name)
 {
-    Helper *helper = survey->connection->job_helper;
+    Helper *helper = prober->connection->job_helper;
     g_autofree char *folder = g_path_get_dirname(helper->program);
     g_autofree char *path = g_build_filename(folder, name, NULL);
     g_autoptr(Stream) version = remote_run(helper, WORDS(path, "--version"), helper->environment);
-    if (!survey_wait(survey, version, "looking for the benchmark"))
+    if (!prober_wait(prober, version, "looking for the benchmark"))
         return NULL;
     g_autofree char *ours = g_strdup_printf("%s " GPURUN_VERSION "\n", name);
     if (g_str_has_prefix(version->output->str, ours))
         return g_steal_pointer(&path);
     Finding *finding =
-        findings_add(survey->findings, SEVERITY_ERROR, "bench.copy", survey->connection->host->name,
+        findings_add(prober->findings, SEVERITY_ERROR, "bench.copy", prober->connection->host->name,
                      "has another CPU type, and no %s " GPURUN_VERSION " that runs", name);
     g_autofree char *trouble = stream_status(version) == 0
                                    ? g_strconcat("it is ", version->output->str, NULL)
@@ -50,38 +50,38 @@ static char *find_installed(Survey *survey, const char *name)
     return NULL;
 }
 
-char *facts_place_shipment(Survey *survey, const char *name)
+char *prober_place_shipment(Prober *prober, const char *name)
 {
-    if (connection_has_installed_helper(survey->connection))
-        return find_installed(survey, name);
+    if (connection_has_installed_helper(prober->connection))
+        return find_installed(prober, name);
     g_autoptr(GError) error = NULL;
     const Shipment *shipment = shipment_get(name, &error);
     if (!shipment) {
-        Finding *finding = findings_add(survey->findings, SEVERITY_ERROR, "bench.copy", NULL,
+        Finding *finding = findings_add(prober->findings, SEVERITY_ERROR, "bench.copy", NULL,
                                         "%s is not installed beside gpurun", name);
         finding_explain(finding, "%s", error->message);
         finding_advise(finding,
                        "build and install gpurun again; gpurun-allreduce needs MPI's headers");
         return NULL;
     }
-    if (survey->connection->venue == VENUE_THIS_MACHINE)
+    if (prober->connection->venue == VENUE_THIS_MACHINE)
         return g_strdup(shipment->path);
     /* That folder is known to let programs run. */
-    g_autofree char *folder = g_path_get_dirname(survey->connection->job_helper->program);
+    g_autofree char *folder = g_path_get_dirname(prober->connection->job_helper->program);
     g_autofree char *path = g_build_filename(folder, shipment->remote_name, NULL);
-    return copy(survey, shipment, path) ? g_steal_pointer(&path) : NULL;
+    return copy(prober, shipment, path) ? g_steal_pointer(&path) : NULL;
 }
 
-bool survey_command(Survey *survey)
+bool prober_command(Prober *prober)
 {
-    const Workload *workload = survey->workload;
+    const Workload *workload = prober->workload;
     g_autoptr(GPtrArray) argv = argv_new();
     if (workload->shipped) {
-        g_ptr_array_add(argv, facts_place_shipment(survey, workload->shipped));
+        g_ptr_array_add(argv, prober_place_shipment(prober, workload->shipped));
         if (!argv->pdata[0])
             return false;
     }
     argv_add_all(argv, workload->command);
-    survey->facts->command = argv_finish(g_steal_pointer(&argv));
+    prober->facts->command = argv_finish(g_steal_pointer(&argv));
     return true;
 }

@@ -1,11 +1,17 @@
-/* What a host is like, as the job will see it. */
+/* What a host is like, as the job will see it. Pure. */
 #pragma once
 
-#include "launcher/fleet/connection.h"
 #include "launcher/probe/interface.h"
 #include "mpi-glue/program.h"
+#include "mpi-glue/variables.h"
 
 typedef struct {
+    /* How the ranks get there. */
+    Venue venue;
+    char *route;                          /* as in "horovod_1, by exec" */
+    char *job_folder, *shm_folder;        /* the helper's; the second may be NULL */
+    char *image_identity, *image_created; /* NULL without --image */
+
     GArray *interfaces;
 
     char *workdir;      /* where the ranks start */
@@ -30,29 +36,11 @@ typedef struct {
     char *mpi_digest;  /* of mpirun and the daemons */
     char *mpi_version; /* what mpirun says of itself; the first host only, else NULL */
 
+    bool wants_gpus;    /* false if the user has hidden them all, as for a job on CPUs */
     unsigned gpu_count; /* 0 if it has none, or was not asked */
     unsigned slots;
 } Facts;
 
-/* One host's gathering of its facts. */
-typedef struct {
-    const Connection *connection;
-    const Forwarding *forwarding;
-    bool is_first;
-    GPtrArray *findings;
-    Facts *facts;
-    const Workload *workload;
-} Survey;
-
-/* Sets survey->facts, all but what takes a slow program to learn, unless an error was added to the
- * findings. */
-void facts_gather(Survey *survey);
-/* Adds the MPI's version and the slots. False if an error was added. */
-bool facts_complete(Survey *survey);
 void facts_free(Facts *facts);
-
-/* Copies a program of shipment.h to where the job runs, unless it is there already. Returns its
- * path there, or NULL with an error added. Needs only the connection, stage and findings. */
-char *facts_place_shipment(Survey *survey, const char *name);
 
 const char *facts_tool(const Facts *facts, const char *name);

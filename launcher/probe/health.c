@@ -16,10 +16,10 @@ void health_free(Health *health)
 {
     if (!health)
         return;
-    for (Look look = 0; look < LOOK_COUNT; look++) {
-        g_free(health->answers[look].output);
-        g_free(health->answers[look].errors);
-        g_free(health->answers[look].trouble);
+    for (Probe probe = 0; probe < PROBE_COUNT; probe++) {
+        g_free(health->answers[probe].output);
+        g_free(health->answers[probe].errors);
+        g_free(health->answers[probe].trouble);
     }
     g_tree_unref(health->inside);
     g_tree_unref(health->outside);
@@ -27,37 +27,37 @@ void health_free(Health *health)
     g_free(health);
 }
 
-void health_record(Health *health, Look look, const GString *output, const char *errors, int status,
-                   const char *trouble)
+void health_record(Health *health, Probe probe, const GString *output, const char *errors,
+                   int status, const char *trouble)
 {
-    health->answers[look] =
+    health->answers[probe] =
         (Answer){printable(output->str, ""), printable(errors, ""), g_strdup(trouble), status};
-    switch (look) {
-    case LOOK_SYSTEM:
-    case LOOK_DISKS:
-    case LOOK_REQUIRED_PATHS:
-    case LOOK_SOURCES:
-    case LOOK_COUNTERS:
+    switch (probe) {
+    case PROBE_SYSTEM:
+    case PROBE_DISKS:
+    case PROBE_REQUIRED_PATHS:
+    case PROBE_SOURCES:
+    case PROBE_COUNTERS:
         readings_add(health->inside, output);
         break;
-    case LOOK_KERNEL_LOG:
-    case LOOK_PROCESSES:
+    case PROBE_KERNEL_LOG:
+    case PROBE_PROCESSES:
         readings_add(health->outside, output);
         break;
-    case LOOK_GPUS:
+    case PROBE_GPUS:
         g_ptr_array_unref(health->gpus);
         health->gpus = gpus_read(&health->query, output->str);
         break;
-    case LOOK_REMAPS:
+    case PROBE_REMAPS:
         gpus_add_remaps(health->gpus, output->str);
         break;
-    case LOOK_NVLINKS:
+    case PROBE_NVLINKS:
         gpus_add_links(health->gpus, output->str);
         break;
-    case LOOK_GPU_PROCESSES:
+    case PROBE_GPU_PROCESSES:
         gpus_add_processes(health->gpus, output->str);
         break;
-    case LOOK_GPU_USERS:
+    case PROBE_GPU_USERS:
         gpus_add_users(health->gpus, output->str);
         break;
     default:

@@ -4,41 +4,41 @@
 #include "launcher/probe/gpus.h"
 #include "launcher/probe/readings.h"
 
-/* Each is one command on the host; see looks.c. */
+/* Each is one command on the host; see health_probes.c. */
 typedef enum {
-    LOOK_SYSTEM,
-    LOOK_DISKS,
-    LOOK_REQUIRED_PATHS,
-    LOOK_LIBRARIES,
-    LOOK_GPUS,
-    LOOK_REMAPS,
-    LOOK_NVLINKS,
-    LOOK_KERNEL_LOG,
-    LOOK_PROCESSES,
-    LOOK_SOURCES,
-    LOOK_NAMES,
-    LOOK_PYTHON,
-    LOOK_MPI_VERSION,
-    LOOK_GPU_PROCESSES,
-    LOOK_GPU_USERS,
-    LOOK_COUNTERS,
-    LOOK_CLOCK,
-    LOOK_ALLREDUCE,
-    LOOK_COUNT,
-} Look;
+    PROBE_SYSTEM,
+    PROBE_DISKS,
+    PROBE_REQUIRED_PATHS,
+    PROBE_LIBRARIES,
+    PROBE_GPUS,
+    PROBE_REMAPS,
+    PROBE_NVLINKS,
+    PROBE_KERNEL_LOG,
+    PROBE_PROCESSES,
+    PROBE_SOURCES,
+    PROBE_NAMES,
+    PROBE_PYTHON,
+    PROBE_MPI_VERSION,
+    PROBE_GPU_PROCESSES,
+    PROBE_GPU_USERS,
+    PROBE_COUNTERS,
+    PROBE_CLOCK,
+    PROBE_ALLREDUCE,
+    PROBE_COUNT,
+} Probe;
 
-typedef guint32 Looks;
-#define LOOKS(look) ((Looks)1 << (look))
+typedef guint32 ProbeSet;
+#define PROBE_BIT(probe) ((ProbeSet)1 << (probe))
 
 typedef struct {
-    char *output;  /* printable; NULL if the look was not taken */
+    char *output;  /* printable; NULL if the probe was not run */
     char *errors;  /* the same */
     char *trouble; /* why it failed; NULL if it did not */
     int status;    /* -1 if it did not end in time */
 } Answer;
 
 typedef struct {
-    Answer answers[LOOK_COUNT];
+    Answer answers[PROBE_COUNT];
     Readings *inside;  /* where the ranks run */
     Readings *outside; /* on the host itself, which is the same unless there is a container */
     GpuQuery query;
@@ -54,6 +54,6 @@ typedef struct {
 Health *health_new(bool is_thorough);
 void health_free(Health *health);
 
-/* Looks must be recorded in their order. The trouble is copied. */
-void health_record(Health *health, Look look, const GString *output, const char *errors, int status,
-                   const char *trouble);
+/* Probes must be recorded in their order. The trouble is copied. */
+void health_record(Health *health, Probe probe, const GString *output, const char *errors,
+                   int status, const char *trouble);

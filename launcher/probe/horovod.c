@@ -2,7 +2,7 @@
 
 #include "base/match.h"
 #include "base/printable.h"
-#include "launcher/probe/survey.h"
+#include "launcher/fleet/remote.h"
 
 #include <string.h>
 
@@ -39,6 +39,9 @@ static const struct {
 };
 
 typedef struct {
+    const Connection *connection;
+    const Facts *facts;
+    GPtrArray *findings;
     GString *said;
     GString *troubles; /* a line for each framework that did not load */
     char *version;     /* NULL if Horovod itself did not */
@@ -71,19 +74,20 @@ static void add_trouble(Build *build, const char *subject, const Stream *process
 }
 
 /* Each framework gets a process, because one that was built against another version can crash. */
-static bool ask(Survey *survey, const char *python, Build *build)
+static bool ask(Build *build, const char *python)
 {
-    const Facts *facts = survey->facts;
+    const Connection *connection = build->connection;
+    const Facts *facts = build->facts;
     for (size_t i = 0; i < G_N_ELEMENTS(frameworks); i++) {
         g_autoptr(Stream) process = remote_collect(
-            survey->connection->job_helper, &(Spawn){WORDS(python, "-c", question, frameworks[i]),
-                                                     facts->environment, facts->workdir});
-        *survey->connection->stage = "importing Horovod";
-        if (!stream_wait_end(process, deadline_after(survey->connection->spec->start_timeout))) {
+            connection->job_helper, &(Spawn){WORDS(python, "-c", question, frameworks[i]),
+                                             facts->environment, facts->workdir});
+        *connection->stage = "importing Horovod";
+        if (!stream_wait_end(process, deadline_after(connection->spec->start_timeout))) {
             g_autofree char *predicate =
                 g_strconcat("did not finish importing horovod.", frameworks[i], NULL);
             Finding *finding =
-                connection_report_stuck(survey->connection, process, predicate, survey->findings);
+                connection_report_stuck(connection, process, predicate, build->findings);
             finding_advise(finding, "if " FINDING_HOST " is only slow, raise --start-timeout");
             return false;
         }
@@ -116,37 +120,37 @@ static char *lay_out(const Build *build)
     return g_string_free(text, FALSE);
 }
 
-static void complain(const Survey *survey, const Build *build, const char *check,
-                     const char *predicate, const char *advice)
+static void complain(const Build *build, const char *check, const char *predicate,
+                     const char *advice)
 {
-    const Connection *connection = survey->connection;
+    const Connection *connection = build->connection;
     Finding *finding =
-        findings_add(survey->findings, SEVERITY_ERROR, check, connection->host->name, "%s%s",
+        findings_add(build->findings, SEVERITY_ERROR, check, connection->host->name, "%s%s",
                      predicate, connection->venue == VENUE_CONTAINER ? " in the container" : "");
     finding_explain(finding, "%.*s", (int)build->troubles->len - 1, build->troubles->str);
     finding_advise(finding, "%s", advice);
 }
 
-char *horovod_describe_build(Survey *survey)
+char *horovod_describe_build(const Connection *connection, const Facts *facts, GPtrArray *findings)
 {
-    g_auto(Build) build = {g_string_new(NULL), g_string_new(NULL)};
-    const char *named = survey->connection->spec->command[0];
+    g_auto(Build) build = {connection, facts, findings, g_string_new(NULL), g_string_new(NULL)};
+    const char *named = connection->spec->command[0];
     g_autofree char *name = named ? g_path_get_basename(named) : NULL;
     /* Where both exist, python may be a Python 2 that the job does not use. */
     char **pythons =
         name && g_str_has_prefix(name, "python") ? WORDS(named) : WORDS("python", "python3");
     for (char **python = pythons; *python && !build.version; python++) {
-        if (!ask(survey, *python, &build))
+        if (!ask(&build, *python))
             return NULL;
     }
     if (!build.version) {
-        complain(survey, &build, "horovod.missing", "has no Horovod that Python can import",
+        complain(&build, "horovod.missing", "has no Horovod that Python can import",
                  "install it on " FINDING_HOST ", activate its environment before gpurun, or name "
                  "its Python: gpurun --check-build /path/to/python");
         return NULL;
     }
     if (!has(&build, "mpi") && !has(&build, "gloo"))
-        complain(survey, &build, "horovod.broken", "has a Horovod that loads for no framework",
+        complain(&build, "horovod.broken", "has a Horovod that loads for no framework",
                  "build it again with the framework installed: `HOROVOD_WITH_PYTORCH=1 pip install "
                  "--no-cache-dir --force-reinstall --no-deps horovod`, for example");
     return lay_out(&build);

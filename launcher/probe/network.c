@@ -3,7 +3,7 @@
 #include "base/argv.h"
 #include "hostfile/groups.h"
 #include "hostfile/hostset.h"
-#include "launcher/probe/blame.h"
+#include "launcher/probe/reach_failures.h"
 
 /* TCP repeats a lost SYN after 1 s, and again after 3 s. */
 #define HEAD_START_SECONDS 0.1
@@ -11,23 +11,25 @@
 #define GIVE_UP_SECONDS 3.3
 
 enum {
-    MAX_TRIALS = 16,
+    MAX_TESTS = 16,
     MAX_PEERS_AT_ONCE = 64,
 };
 
 typedef struct {
-    GPtrArray *members; /* those that have facts */
+    const JobSpec *spec;
+    const GPtrArray *connections;
     NetworkHost *hosts;
     GPtrArray *candidates;
-    GPtrArray *trials; /* of the first candidates */
+    GPtrArray *tests; /* of the first candidates */
+    GArray *packet_tests;
     GCond change;
 } Search;
 
-static char **wanted_names(const Member *member)
+static char **wanted_names(const Connection *connection)
 {
-    const GPtrArray *names = member->cluster->spec->interfaces;
-    if (member->connection.host->interface)
-        return g_strsplit(member->connection.host->interface, ",", -1);
+    const GPtrArray *names = connection->spec->interfaces;
+    if (connection->host->interface)
+        return g_strsplit(connection->host->interface, ",", -1);
     if (!names || names->len == 0)
         return NULL;
     GPtrArray *copy = argv_new();
@@ -36,18 +38,19 @@ static char **wanted_names(const Member *member)
     return argv_finish(copy);
 }
 
-static void start_trials(Search *search, unsigned count)
+static void start_tests(Search *search, unsigned count)
 {
-    while (search->trials->len < MIN(count, search->candidates->len))
-        g_ptr_array_add(search->trials,
-                        trial_start(search->members, search->candidates->pdata[search->trials->len],
-                                    probes_for_a_launch(search->members->len), &search->change));
+    while (search->tests->len < MIN(count, search->candidates->len))
+        g_ptr_array_add(
+            search->tests,
+            reach_test_start(search->connections, search->candidates->pdata[search->tests->len],
+                             paths_for_a_launch(search->connections->len), &search->change));
 }
 
-static bool find_trial(const Search *search, TrialState state, unsigned *index)
+static bool find_test(const Search *search, ReachTestState state, unsigned *index)
 {
-    for (*index = 0; *index < search->trials->len; ++*index) {
-        if (trial_state(search->trials->pdata[*index]) == state)
+    for (*index = 0; *index < search->tests->len; ++*index) {
+        if (reach_test_state(search->tests->pdata[*index]) == state)
             return true;
     }
     return false;
@@ -58,93 +61,97 @@ static bool find_working(Search *search, unsigned *chosen)
     Deadline head_start = deadline_after(HEAD_START_SECONDS);
     Deadline fall_back = deadline_after(FALLBACK_SECONDS),
              give_up = deadline_after(GIVE_UP_SECONDS);
-    start_trials(search, 1);
-    while (trial_state(search->trials->pdata[0]) == TRIAL_PENDING &&
+    start_tests(search, 1);
+    while (reach_test_state(search->tests->pdata[0]) == REACH_PENDING &&
            task_wait(&search->change, head_start))
         continue;
-    if (find_trial(search, TRIAL_PASSED, chosen))
+    if (find_test(search, REACH_PASSED, chosen))
         return true;
-    start_trials(search, MAX_TRIALS);
+    start_tests(search, MAX_TESTS);
     for (;;) {
         unsigned pending, failing;
-        bool has_passed = find_trial(search, TRIAL_PASSED, chosen);
-        bool has_pending = find_trial(search, TRIAL_PENDING, &pending);
+        bool has_passed = find_test(search, REACH_PASSED, chosen);
+        bool has_pending = find_test(search, REACH_PENDING, &pending);
         bool may_change = has_passed ? pending < *chosen
-                                     : has_pending || find_trial(search, TRIAL_FAILING, &failing);
+                                     : has_pending || find_test(search, REACH_FAILING, &failing);
         if (!may_change || !task_wait(&search->change, has_passed ? fall_back : give_up))
             return has_passed;
     }
 }
 
-static unsigned count_passed(const Trial *trial)
+static unsigned count_passed(const ReachTest *test)
 {
-    const GArray *probes = trial_probes(trial);
+    const GArray *results = reach_test_results(test);
     unsigned passed = 0;
-    for (unsigned i = 0; i < probes->len; i++)
-        passed += g_array_index(probes, Probe, i).passed;
+    for (unsigned i = 0; i < results->len; i++)
+        passed += g_array_index(results, PathResult, i).passed;
     return passed;
 }
 
 static unsigned find_closest(const Search *search)
 {
     unsigned closest = 0;
-    for (unsigned i = 1; i < search->trials->len; i++) {
-        if (count_passed(search->trials->pdata[i]) > count_passed(search->trials->pdata[closest]))
+    for (unsigned i = 1; i < search->tests->len; i++) {
+        if (count_passed(search->tests->pdata[i]) > count_passed(search->tests->pdata[closest]))
             closest = i;
     }
     return closest;
 }
 
-static void explain_failure(const Search *search, Trial *trial, const Candidate *candidate,
+/* False if the fault is not in the network, but in a host that cannot listen. */
+static bool explain_failure(const Search *search, ReachTest *test, const Candidate *candidate,
                             GPtrArray *findings)
 {
     unsigned before = findings->len;
-    trial_report_listeners(trial, findings);
+    reach_test_report_listeners(test, findings);
     if (findings->len > before)
-        return;
-    trial_try_ssh_port(trial);
-    blame_hosts(trial_probes(trial), candidate, search->hosts, SEVERITY_ERROR, findings);
+        return false;
+    reach_test_try_ssh_port(test);
+    reach_failures_report(reach_test_results(test), candidate, search->hosts, SEVERITY_ERROR,
+                          findings);
+    return true;
 }
 
 static void try_all_pairs(Search *search, const Candidate *candidate, GPtrArray *findings)
 {
-    unsigned count = search->members->len;
+    unsigned count = search->connections->len;
     for (unsigned nearest = 1; nearest < count; nearest += MAX_PEERS_AT_ONCE) {
-        GArray *probes = probes_at_distances(count, nearest, nearest + MAX_PEERS_AT_ONCE - 1);
-        Trial *trial = trial_start(search->members, candidate, probes, &search->change);
-        trial_wait(trial, GIVE_UP_SECONDS);
-        if (trial_state(trial) != TRIAL_PASSED)
-            explain_failure(search, trial, candidate, findings);
-        trial_free(trial);
+        GArray *results = paths_at_distances(count, nearest, nearest + MAX_PEERS_AT_ONCE - 1);
+        ReachTest *test =
+            reach_test_start(search->connections, candidate, results, &search->change);
+        reach_test_wait(test, GIVE_UP_SECONDS);
+        if (reach_test_state(test) != REACH_PASSED)
+            explain_failure(search, test, candidate, findings);
+        reach_test_free(test);
     }
 }
 
-static void try_full_size(Cluster *cluster, const Search *search, Trial *trial)
+static void try_full_size(const Search *search, ReachTest *test)
 {
-    trial_try_full_size(trial, GIVE_UP_SECONDS);
-    const GArray *probes = trial_probes(trial);
-    for (unsigned i = 0; i < probes->len; i++) {
-        const Probe *probe = &g_array_index(probes, Probe, i);
-        const Member *from = search->members->pdata[probe->from],
-                     *to = search->members->pdata[probe->to];
-        PacketTrial result = {from->index, to->index, probe->full_size_passes};
-        g_array_append_val(cluster->packet_trials, result);
+    reach_test_try_full_size(test, GIVE_UP_SECONDS);
+    const GArray *results = reach_test_results(test);
+    for (unsigned i = 0; i < results->len; i++) {
+        const PathResult *result = &g_array_index(results, PathResult, i);
+        const Connection *from = search->connections->pdata[result->from],
+                         *to = search->connections->pdata[result->to];
+        PacketTest packet = {from->host->id, to->host->id, result->full_size_passes};
+        g_array_append_val(search->packet_tests, packet);
     }
 }
 
-/* A network that no probe crossed was never one, but a fast one with a few gaps is broken. */
+/* A network that no connection crossed was never one, but a fast one with a few gaps is broken. */
 static void warn_of_faster(const Search *search, unsigned chosen, GPtrArray *findings)
 {
     const Candidate *taken = search->candidates->pdata[chosen];
     g_autofree char *subnets = candidate_subnets(taken);
     for (unsigned i = 0; i < chosen; i++) {
         const Candidate *better = search->candidates->pdata[i];
-        const Trial *trial = search->trials->pdata[i];
+        const ReachTest *test = search->tests->pdata[i];
         if (better->megabits <= taken->megabits)
             continue;
         unsigned before = findings->len;
-        blame_hosts(trial_probes(trial), better, search->hosts,
-                    count_passed(trial) > 0 ? SEVERITY_WARNING : SEVERITY_NOTE, findings);
+        reach_failures_report(reach_test_results(test), better, search->hosts,
+                              count_passed(test) > 0 ? SEVERITY_WARNING : SEVERITY_NOTE, findings);
         for (; before < findings->len; before++)
             finding_explain(findings->pdata[before], "So the job uses %s, which is slower.",
                             subnets);
@@ -155,7 +162,7 @@ static void note_differing_names(const Search *search, const Candidate *candidat
                                  GPtrArray *findings)
 {
     g_autoptr(HostGroups) groups = host_groups_new();
-    for (unsigned i = 0; i < search->members->len; i++) {
+    for (unsigned i = 0; i < search->connections->len; i++) {
         if (!search->hosts[i].wanted)
             host_groups_add(groups, ((const Interface *)candidate->interfaces->pdata[i])->name,
                             search->hosts[i].name);
@@ -190,27 +197,29 @@ static char *list_names(const NetworkHost *host, const Interface *tried)
     return g_strjoinv(",", (char **)names->pdata);
 }
 
-static void adopt(Cluster *cluster, const Search *search, const Candidate *candidate)
+static HostNetwork *place_hosts(const Search *search, const Candidate *candidate)
 {
-    cluster->subnets = candidate_subnets(candidate);
-    for (unsigned i = 0; i < search->members->len; i++) {
-        Member *member = search->members->pdata[i];
-        member->interface = candidate->interfaces->pdata[i];
-        member->address = interface_address(member->interface);
-        member->interfaces = list_names(&search->hosts[i], member->interface);
+    g_autofree char *subnets = candidate_subnets(candidate);
+    HostNetwork *networks = g_new(HostNetwork, search->connections->len);
+    for (unsigned i = 0; i < search->connections->len; i++) {
+        const Interface *interface = candidate->interfaces->pdata[i];
+        networks[i] = (HostNetwork){interface, list_names(&search->hosts[i], interface),
+                                    interface_address(interface), g_strdup(subnets),
+                                    g_array_ref(search->packet_tests)};
     }
+    return networks;
 }
 
-static void look_closer(Cluster *cluster, Search *search, unsigned chosen, GPtrArray *findings)
+static void test_further(Search *search, unsigned chosen, GPtrArray *findings)
 {
-    const JobSpec *spec = cluster->spec;
+    const JobSpec *spec = search->spec;
     const Candidate *candidate = search->candidates->pdata[chosen];
     warn_of_faster(search, chosen, findings);
     note_differing_names(search, candidate, findings);
     if (!spec_skip_check(spec, "net.packets"))
-        try_full_size(cluster, search, search->trials->pdata[chosen]);
-    /* Among three hosts, a launch's probes are every pair. */
-    if (spec->is_thorough && search->members->len > 3 && !spec_skip_check(spec, "net.reach"))
+        try_full_size(search, search->tests->pdata[chosen]);
+    /* Among three hosts, a launch has tried every pair. */
+    if (spec->is_thorough && search->connections->len > 3 && !spec_skip_check(spec, "net.reach"))
         try_all_pairs(search, candidate, findings);
 }
 
@@ -223,49 +232,51 @@ static bool are_all_skipped(const JobSpec *spec, const GPtrArray *findings, unsi
     return true;
 }
 
-static void search_among(Cluster *cluster, Search *search, GPtrArray *findings)
+/* NULL if none will do. */
+static const Candidate *search_among(Search *search, bool lacks_hosts, GPtrArray *findings)
 {
+    if (search->candidates->len == 0)
+        return NULL;
+    /* If the others could not be reached, there is nobody to choose with. */
+    if (search->connections->len == 1)
+        return lacks_hosts ? NULL : search->candidates->pdata[0];
     unsigned chosen = 0;
-    if (search->members->len > 1) {
-        if (find_working(search, &chosen)) {
-            look_closer(cluster, search, chosen, findings);
-        } else {
-            chosen = find_closest(search);
-            unsigned before = findings->len;
-            explain_failure(search, search->trials->pdata[chosen],
-                            search->candidates->pdata[chosen], findings);
-            if (!are_all_skipped(cluster->spec, findings, before))
-                return;
-        }
-    } else if (cluster->members->len > 1) {
-        /* The others could not be reached, so there is nobody to choose with. */
-        return;
+    if (find_working(search, &chosen)) {
+        test_further(search, chosen, findings);
+        return search->candidates->pdata[chosen];
     }
-    adopt(cluster, search, search->candidates->pdata[chosen]);
+    chosen = find_closest(search);
+    const Candidate *closest = search->candidates->pdata[chosen];
+    unsigned before = findings->len;
+    return explain_failure(search, search->tests->pdata[chosen], closest, findings) &&
+                   are_all_skipped(search->spec, findings, before)
+               ? closest
+               : NULL;
 }
 
-void network_choose(Cluster *cluster, GPtrArray *findings)
+HostNetwork *network_choose(const GPtrArray *connections, const GPtrArray *interfaces,
+                            bool lacks_hosts, GPtrArray *findings)
 {
-    g_autoptr(GPtrArray) members = g_ptr_array_new();
-    g_autofree NetworkHost *hosts = g_new0(NetworkHost, cluster->members->len);
-    for (unsigned i = 0; i < cluster->members->len; i++) {
-        Member *member = cluster_member(cluster, i);
-        if (!member->facts)
-            continue;
-        hosts[members->len] =
-            (NetworkHost){member->name, member->facts->interfaces, wanted_names(member)};
-        g_ptr_array_add(members, member);
+    if (connections->len == 0)
+        return NULL;
+    g_autofree NetworkHost *hosts = g_new(NetworkHost, connections->len);
+    for (unsigned i = 0; i < connections->len; i++) {
+        const Connection *connection = connections->pdata[i];
+        hosts[i] =
+            (NetworkHost){connection->host->name, interfaces->pdata[i], wanted_names(connection)};
     }
-    if (members->len == 0)
-        return;
-    g_autoptr(GPtrArray) candidates = candidates_propose(hosts, members->len, findings);
-    Search search = {members, hosts, candidates,
-                     g_ptr_array_new_with_free_func((GDestroyNotify)trial_free)};
-    unsigned first = findings->len;
-    if (candidates->len > 0)
-        search_among(cluster, &search, findings);
-    fleet_report_losses(cluster->fleet, findings, first);
-    g_ptr_array_unref(search.trials);
-    for (unsigned i = 0; i < members->len; i++)
+    g_autoptr(GPtrArray) candidates = candidates_propose(hosts, connections->len, findings);
+    g_autoptr(GArray) packet_tests = g_array_new(FALSE, FALSE, sizeof(PacketTest));
+    Search search = {((const Connection *)connections->pdata[0])->spec,
+                     connections,
+                     hosts,
+                     candidates,
+                     g_ptr_array_new_with_free_func((GDestroyNotify)reach_test_free),
+                     packet_tests};
+    const Candidate *chosen = search_among(&search, lacks_hosts, findings);
+    HostNetwork *networks = chosen ? place_hosts(&search, chosen) : NULL;
+    g_ptr_array_unref(search.tests);
+    for (unsigned i = 0; i < connections->len; i++)
         g_strfreev(hosts[i].wanted);
+    return networks;
 }

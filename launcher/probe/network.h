@@ -1,9 +1,10 @@
 /* Chooses the job's network: the best one over which the hosts really reach each other. */
 #pragma once
 
-#include "launcher/fleet/cluster.h"
+#include "launcher/probe/host_info.h"
 
-/* Sets cluster->subnets, and the address and interfaces of each member that has facts. If no
- * network works, an error is added to the findings, and they are set only if that check is skipped.
- */
-void network_choose(Cluster *cluster, GPtrArray *findings);
+/* Takes the Connection and the array of Interface of each host, and returns each one's place. If no
+ * network works, an error is added to the findings, and the result is NULL unless that check is
+ * skipped. `lacks_hosts` says that the job has more hosts, which could not be reached. */
+HostNetwork *network_choose(const GPtrArray *connections, const GPtrArray *interfaces,
+                            bool lacks_hosts, GPtrArray *findings);

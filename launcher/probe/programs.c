@@ -1,7 +1,7 @@
 /* What the job's PATH finds on a host. */
 #include "base/argv.h"
 #include "launcher/node/binary.h"
-#include "launcher/probe/survey.h"
+#include "launcher/probe/prober.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -76,9 +76,9 @@ static void read_command(Facts *facts, char **lines, unsigned index)
     }
 }
 
-static bool inspect(Survey *survey, char **environment)
+static bool inspect(Prober *prober, char **environment)
 {
-    Facts *facts = survey->facts;
+    Facts *facts = prober->facts;
     g_autoptr(GPtrArray) argv = argv_new();
     g_auto(GStrv) words = program_words_to_inspect(facts->command);
     argv_add(argv, "gpurun-node", "inspect", NULL);
@@ -87,17 +87,17 @@ static bool inspect(Survey *survey, char **environment)
     g_autofree char *script = program_script(facts->command, &(bool){false});
     argv_add(argv, facts->command[0], script, NULL);
     g_ptr_array_add(argv, NULL);
-    g_autoptr(Stream) look =
-        remote_collect(survey->connection->job_helper,
+    g_autoptr(Stream) process =
+        remote_collect(prober->connection->job_helper,
                        &(Spawn){(char **)argv->pdata, environment, facts->workdir, SPAWN_SELF});
-    if (!survey_wait(survey, look, "looking for the job's programs"))
+    if (!prober_wait(prober, process, "looking for the job's programs"))
         return false;
 
-    g_auto(GStrv) lines = g_strsplit(look->output->str, "\n", -1);
+    g_auto(GStrv) lines = g_strsplit(process->output->str, "\n", -1);
     read_tools(facts, lines, g_strv_length(words));
     read_command(facts, lines, g_strv_length(words) + g_strv_length((char **)tools));
     program_free(facts->program);
-    facts->program = program_read(facts->command, look->output->str);
+    facts->program = program_read(facts->command, process->output->str);
     return true;
 }
 
@@ -106,21 +106,21 @@ static unsigned count_essentials(const Facts *facts)
     return (facts->has_program || !facts->command[0]) + (facts_tool(facts, "mpirun") != NULL);
 }
 
-bool survey_programs(Survey *survey)
+bool prober_programs(Prober *prober)
 {
-    Facts *facts = survey->facts;
-    if (!inspect(survey, facts->environment))
+    Facts *facts = prober->facts;
+    if (!inspect(prober, facts->environment))
         return false;
     unsigned essentials = count_essentials(facts);
     const char *path = g_environ_getenv(facts->environment, "PATH");
-    const char *own = g_environ_getenv(connection_home(survey->connection)->environment, "PATH");
+    const char *own = g_environ_getenv(connection_home(prober->connection)->environment, "PATH");
     if (essentials == 2 || !path || !own || g_str_equal(path, own))
         return true;
 
     /* The PATH of a machine outside the cluster knows nothing of what the hosts have installed. */
     g_autofree char *both = g_strconcat(path, ":", own, NULL);
     g_auto(GStrv) wider = g_environ_setenv(g_strdupv(facts->environment), "PATH", both, TRUE);
-    if (!inspect(survey, wider))
+    if (!inspect(prober, wider))
         return false;
     if (count_essentials(facts) > essentials)
         facts->environment = g_environ_setenv(facts->environment, "PATH", both, TRUE);

@@ -1,5 +1,5 @@
 /* A host without slots gets one for each GPU. */
-#include "launcher/probe/survey.h"
+#include "launcher/probe/prober.h"
 #include "mpi-glue/cuda.h"
 
 #include <string.h>
@@ -21,26 +21,26 @@ static unsigned count_visible(const Facts *facts)
     return cuda_hides_every_gpu(visible) ? 0 : MIN(g_strv_length(gpus), facts->gpu_count);
 }
 
-static bool count_gpus(Survey *survey)
+static bool count_gpus(Prober *prober)
 {
-    Facts *facts = survey->facts;
+    Facts *facts = prober->facts;
     g_autoptr(Stream) listing =
-        remote_run(survey->connection->job_helper, WORDS(facts_tool(facts, "nvidia-smi"), "-L"),
+        remote_run(prober->connection->job_helper, WORDS(facts_tool(facts, "nvidia-smi"), "-L"),
                    facts->environment);
-    if (!survey_wait(survey, listing, "running nvidia-smi"))
+    if (!prober_wait(prober, listing, "running nvidia-smi"))
         return false;
     facts->gpu_count = count_listed(listing->output->str);
     return true;
 }
 
-bool survey_slots(Survey *survey)
+bool prober_slots(Prober *prober)
 {
-    Facts *facts = survey->facts;
-    unsigned given = survey->connection->host->slots;
-    unsigned sharing = survey->connection->spec->ranks_per_gpu;
-    if ((!given || sharing > 1) && facts_tool(facts, "nvidia-smi") && !count_gpus(survey))
+    Facts *facts = prober->facts;
+    unsigned given = prober->connection->host->slots;
+    unsigned sharing = prober->connection->spec->ranks_per_gpu;
+    if ((!given || sharing > 1) && facts_tool(facts, "nvidia-smi") && !count_gpus(prober))
         return false;
-    unsigned found = count_visible(facts) * sharing / survey->workload->gpus_per_slot;
+    unsigned found = count_visible(facts) * sharing / prober->workload->gpus_per_slot;
     facts->slots = given ? given : CLAMP(found, 1, HOST_MAX_SLOTS);
     return true;
 }

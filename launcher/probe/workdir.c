@@ -1,5 +1,5 @@
 /* Where a host's ranks start. */
-#include "launcher/probe/survey.h"
+#include "launcher/probe/prober.h"
 
 static char *wanted_folder(const JobSpec *spec)
 {
@@ -10,13 +10,13 @@ static char *wanted_folder(const JobSpec *spec)
     return g_path_is_absolute(given) ? g_strdup(given) : g_canonicalize_filename(given, here);
 }
 
-bool survey_workdir(Survey *survey)
+bool prober_workdir(Prober *prober)
 {
-    const Connection *connection = survey->connection;
-    Facts *facts = survey->facts;
+    const Connection *connection = prober->connection;
+    Facts *facts = prober->facts;
     g_autofree char *wanted = wanted_folder(connection->spec);
     g_autoptr(Stream) stat = remote_applet(connection->job_helper, "stat", WORDS(wanted));
-    if (!survey_wait(survey, stat, "looking for the job's folder"))
+    if (!prober_wait(prober, stat, "looking for the job's folder"))
         return false;
     const char *own = connection_home(connection)->working_folder;
     bool is_there = remote_path_fact(stat, 0).kind == 'd';

@@ -4,8 +4,8 @@
 #include "launcher/spec/builder.h"
 #include "launcher/spec/value.h"
 
-#define PER_HOST(member) .field = offsetof(SpecBuilder, member)
-#define SETTING(member) PER_HOST(spec.member)
+#define BUILDER(member) .field = offsetof(SpecBuilder, member)
+#define SETTING(member) BUILDER(spec.member)
 
 #define ELASTIC "gpurun runs a fixed set of hosts; use horovodrun for elastic jobs"
 
@@ -18,21 +18,21 @@ enum {
 // clang-format off
 const Option options[] = {
     {{"-H", "--hosts"}, "HOSTS", OPTION_HOSTS, TOPIC_COMMON,
-     "hosts and their slots: qs2:4,qs3:8 or gpu[01-16]:8", PER_HOST(hosts), .exclusive = "hosts"},
+     "hosts and their slots: qs2:4,qs3:8 or gpu[01-16]:8", BUILDER(hosts), .exclusive = "hosts"},
     {{"-hostfile", "--hostfile"}, "FILE", OPTION_HOSTFILE, TOPIC_COMMON,
-     "read the hosts from a file", PER_HOST(hosts), .exclusive = "hosts"},
+     "read the hosts from a file", BUILDER(hosts), .exclusive = "hosts"},
     {{"-np", "--num-proc"}, "N", OPTION_INTEGER, TOPIC_COMMON,
      "number of ranks (default: every slot)", SETTING(rank_count), .min = 1,
      .max = HOST_MAX_TOTAL_SLOTS},
     {{"--container"}, "NAME", OPTION_TEXT, TOPIC_COMMON, "run inside this container on each host",
-     PER_HOST(container), .check = value_check_container, .exclusive = "container", .own = true},
+     BUILDER(container), .check = value_check_container, .exclusive = "container", .own = true},
     {{"--image"}, "IMAGE", OPTION_TEXT, TOPIC_COMMON, "start a container of this on each host",
-     PER_HOST(image), .check = value_check_image, .exclusive = "container", .own = true},
+     BUILDER(image), .check = value_check_image, .exclusive = "container", .own = true},
     {{"-p", "--ssh-port"}, "PORT", OPTION_INTEGER, TOPIC_COMMON,
      "port of sshd; with --container, the container's", SETTING(ssh_port), .min = 1,
      .max = G_MAXUINT16},
     {{"-i", "--ssh-identity-file"}, "FILE", OPTION_PATH, TOPIC_COMMON, "SSH private key",
-     PER_HOST(key)},
+     BUILDER(key)},
     {{"--network-interface", "--network-interfaces"}, "NAMES", OPTION_LIST, TOPIC_COMMON,
      "interfaces for the job's traffic (default: chosen)", SETTING(interfaces)},
     {{"-x"}, "NAME[=VALUE]", OPTION_VARIABLE, TOPIC_COMMON,
@@ -41,14 +41,14 @@ const Option options[] = {
      SETTING(verbose)},
 
     {{"--exclude"}, "HOSTS", OPTION_DEFERRED, TOPIC_HOSTS, "leave these hosts out; repeatable",
-     PER_HOST(exclusions), .own = true},
+     BUILDER(exclusions), .own = true},
     {{"--gpus"}, "[HOSTS:]LIST", OPTION_DEFERRED, TOPIC_HOSTS,
-     "GPUs to use: 0,1 or qs2:0,2; repeatable", PER_HOST(gpus), .own = true},
+     "GPUs to use: 0,1 or qs2:0,2; repeatable", BUILDER(gpus), .own = true},
     {{"--ranks-per-gpu"}, "N", OPTION_INTEGER, TOPIC_HOSTS,
      "ranks that share each GPU (default: 1)", SETTING(ranks_per_gpu), .min = 1, .max = 64,
      .own = true},
 
-    {{"--ssh-user"}, "USER", OPTION_TEXT, TOPIC_SSH, "log in as this user", PER_HOST(user),
+    {{"--ssh-user"}, "USER", OPTION_TEXT, TOPIC_SSH, "log in as this user", BUILDER(user),
      .check = host_check_user, .own = true},
     {{"--host-ssh-port"}, "PORT", OPTION_INTEGER, TOPIC_SSH,
      "port of the host's own sshd, even with --container", SETTING(host_ssh_port), .min = 1,

@@ -8,6 +8,7 @@
 #include "launcher/spec/scope.h"
 #include "launcher/spec/value.h"
 #include "launcher/spec/yamlfile.h"
+#include "mpi-glue/cuda.h"
 #include "mpi-glue/program.h"
 
 enum {
@@ -141,12 +142,26 @@ JobSpec *spec_load(char **argv, GError **error)
     bool ok = fill_builder(&builder, argv, error);
     g_autoptr(JobSpec) spec = take_spec(&builder);
     resolve_subcommand(spec);
+    spec->forwarding =
+        (Forwarding){g_get_environ(), spec->withheld, spec->variables, spec->no_torch_env};
     return ok ? g_steal_pointer(&spec) : NULL;
 }
 
 Workload spec_workload(const JobSpec *spec)
 {
     return (Workload){spec->command, spec->controller, .gpus_per_slot = 1};
+}
+
+bool spec_wants_gpus(const JobSpec *spec, const Host *host, const char *visible)
+{
+    return spec->uses_gpus && (host->gpus || !cuda_hides_every_gpu(visible));
+}
+
+unsigned spec_ssh_port(const JobSpec *spec, const Host *host)
+{
+    if (host->port)
+        return host->port;
+    return spec->host_ssh_port || host->container ? spec->host_ssh_port : spec->ssh_port;
 }
 
 bool spec_skip_check(const JobSpec *spec, const char *id)
@@ -180,6 +195,7 @@ void spec_free(JobSpec *spec)
     g_strfreev(spec->binding_args);
     g_hash_table_unref(spec->variables);
     g_ptr_array_unref(spec->withheld);
+    g_strfreev(spec->forwarding.launcher);
     g_free(spec->output_ranks);
     g_free(spec->output_folder);
     g_free(spec->json_path);

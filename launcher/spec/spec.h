@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hostfile/host.h"
+#include "mpi-glue/variables.h"
 
 #include <stdbool.h>
 
@@ -93,6 +94,7 @@ typedef struct {
     GHashTable *variables; /* name to value: [env], -x, and Horovod's options */
     GPtrArray *withheld;   /* glob patterns of names that are not forwarded */
     bool no_torch_env;
+    Forwarding forwarding; /* those three, and our own environment */
 
     double grace;         /* seconds; default 30 */
     double host_timeout;  /* seconds; default 300 */
@@ -115,6 +117,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobSpec, spec_free)
 
 /* The user's own command. */
 Workload spec_workload(const JobSpec *spec);
+
+/* Whether the ranks there have a use for GPUs, given their CUDA_VISIBLE_DEVICES or NULL. */
+bool spec_wants_gpus(const JobSpec *spec, const Host *host, const char *visible);
+#define ADVICE_FOR_CPUS "for a job on CPUs, add -x CUDA_VISIBLE_DEVICES="
+
+/* The port of the host's own sshd; 0 if the ssh config is to say. */
+unsigned spec_ssh_port(const JobSpec *spec, const Host *host);
 
 /* By --skip-check and --no-check. */
 bool spec_skip_check(const JobSpec *spec, const char *id);

@@ -24,6 +24,7 @@ typedef struct {
     char *predicate;
     bool is_sentence;         /* the predicate names its hosts itself */
     bool is_about_dependency; /* MPI, or a library that the program loads */
+    bool happens_once;        /* checking the host again would not find it again */
     char *detail;             /* NULL, or more lines */
     char *fix;                /* NULL, or lines */
     char *quote; /* NULL, or printable lines of the job's output; never saved, as they may hold

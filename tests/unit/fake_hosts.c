@@ -223,26 +223,26 @@ static const struct {
     const char *name, *readings;
     void (*print)(const Fake *fake, GString *out);
     bool needs_nvidia_smi, needs_python;
-} probes[LOOK_COUNT] = {
-    [LOOK_SYSTEM] = {"system", "read=/proc/* read=/etc/* read=/usr/* read=/sys/fs/* open=* pci=* "
-                               "read=/sys/class/infiniband* exists=/dev/* exists=/sys/*"},
-    [LOOK_DISKS] = {"disks", "disk=*"},
-    [LOOK_REQUIRED_PATHS] = {"paths", "exists=*"},
-    [LOOK_LIBRARIES] = {"libraries"},
-    [LOOK_GPUS] = {"gpus", .needs_nvidia_smi = true},
-    [LOOK_REMAPS] = {"remaps", NULL, print_remaps, .needs_nvidia_smi = true},
-    [LOOK_NVLINKS] = {"nvlinks", NULL, print_links, .needs_nvidia_smi = true},
-    [LOOK_KERNEL_LOG] = {"log", "log=*", .needs_nvidia_smi = true},
-    [LOOK_PROCESSES] = {"processes", "processes=* read=/proc/self/status"},
-    [LOOK_SOURCES] = {"sources", "sources=*", .needs_python = true},
-    [LOOK_NAMES] = {"getent", NULL, print_names},
-    [LOOK_PYTHON] = {"imports", NULL, print_python, .needs_python = true},
-    [LOOK_MPI_VERSION] = {"mpirun"},
-    [LOOK_GPU_PROCESSES] = {"apps", .needs_nvidia_smi = true},
-    [LOOK_GPU_USERS] = {"ps"},
-    [LOOK_COUNTERS] = {"counters", "read=/sys/class/net/*"},
-    [LOOK_CLOCK] = {"date"},
-    [LOOK_ALLREDUCE] = {"allreduce", .needs_nvidia_smi = true},
+} probes[PROBE_COUNT] = {
+    [PROBE_SYSTEM] = {"system", "read=/proc/* read=/etc/* read=/usr/* read=/sys/fs/* open=* pci=* "
+                                "read=/sys/class/infiniband* exists=/dev/* exists=/sys/*"},
+    [PROBE_DISKS] = {"disks", "disk=*"},
+    [PROBE_REQUIRED_PATHS] = {"paths", "exists=*"},
+    [PROBE_LIBRARIES] = {"libraries"},
+    [PROBE_GPUS] = {"gpus", .needs_nvidia_smi = true},
+    [PROBE_REMAPS] = {"remaps", NULL, print_remaps, .needs_nvidia_smi = true},
+    [PROBE_NVLINKS] = {"nvlinks", NULL, print_links, .needs_nvidia_smi = true},
+    [PROBE_KERNEL_LOG] = {"log", "log=*", .needs_nvidia_smi = true},
+    [PROBE_PROCESSES] = {"processes", "processes=* read=/proc/self/status"},
+    [PROBE_SOURCES] = {"sources", "sources=*", .needs_python = true},
+    [PROBE_NAMES] = {"getent", NULL, print_names},
+    [PROBE_PYTHON] = {"imports", NULL, print_python, .needs_python = true},
+    [PROBE_MPI_VERSION] = {"mpirun"},
+    [PROBE_GPU_PROCESSES] = {"apps", .needs_nvidia_smi = true},
+    [PROBE_GPU_USERS] = {"ps"},
+    [PROBE_COUNTERS] = {"counters", "read=/sys/class/net/*"},
+    [PROBE_CLOCK] = {"date"},
+    [PROBE_ALLREDUCE] = {"allreduce", .needs_nvidia_smi = true},
 };
 
 /* What the launcher makes of it */
@@ -255,35 +255,35 @@ static void query_gpus(const Fake *fake, GpuQuery *query, GString *out)
     } while (gpu_query_adapt(query, out->str));
 }
 
-static void run_probe(const Fake *fake, Look look, Health *health)
+static void run_probe(const Fake *fake, Probe probe, Health *health)
 {
-    const char *name = probes[look].name, *text = text_of(fake, "%s", name);
+    const char *name = probes[probe].name, *text = text_of(fake, "%s", name);
     g_autoptr(GString) out = g_string_new(text);
     if (text)
         gpu_query_adapt(&health->query, text);
-    else if (look == LOOK_GPUS)
+    else if (probe == PROBE_GPUS)
         query_gpus(fake, &health->query, out);
-    else if (probes[look].print)
-        probes[look].print(fake, out);
-    else if (probes[look].readings)
-        print_readings(fake, probes[look].readings, out);
+    else if (probes[probe].print)
+        probes[probe].print(fake, out);
+    else if (probes[probe].readings)
+        print_readings(fake, probes[probe].readings, out);
     else
         return;
     const char *errors = or_empty(text_of(fake, "%s errors", name));
     int status = number_of(text_of(fake, "%s status", name));
     g_autofree char *trouble = status ? printable_tail(*errors ? errors : out->str, 5) : NULL;
     g_strdelimit(out->str, "|", '\0');
-    health_record(health, look, out, errors, status, trouble);
+    health_record(health, probe, out, errors, status, trouble);
 }
 
 static Health *make_health(const Fake *fake, const Facts *facts)
 {
-    Health *health = health_new(fake->spec->subcommand == SUBCOMMAND_CHECK);
-    Looks wanted = checks_looks(fake->spec);
-    for (Look look = 0; look < LOOK_COUNT; look++) {
-        if ((wanted & LOOKS(look)) && (facts->python || !probes[look].needs_python) &&
-            (facts_tool(facts, "nvidia-smi") || !probes[look].needs_nvidia_smi))
-            run_probe(fake, look, health);
+    Health *health = health_new(fake->spec->is_thorough);
+    ProbeSet wanted = checks_probes(fake->spec);
+    for (Probe probe = 0; probe < PROBE_COUNT; probe++) {
+        if ((wanted & PROBE_BIT(probe)) && (facts->python || !probes[probe].needs_python) &&
+            (facts_tool(facts, "nvidia-smi") || !probes[probe].needs_nvidia_smi))
+            run_probe(fake, probe, health);
     }
     health->clock_asked = NOW;
     health->clock_answered = NOW + number_of(text_of(fake, "date seconds"));
@@ -300,6 +300,9 @@ static Facts *make_facts(const Fake *fake, const Host *host)
     const char *digest = script ? text_of(fake, "script digest") : NULL;
     Facts *facts = g_new(Facts, 1);
     *facts = (Facts){
+        .venue = host->container || host->image ? VENUE_CONTAINER : VENUE_HOST,
+        .image_identity = host->image ? g_strdup(or_empty(text_of(fake, "image identity"))) : NULL,
+        .image_created = g_strdup(or_empty(text_of(fake, "image created"))),
         .interfaces = interfaces_read(interfaces),
         .workdir = g_strdup(folder ? folder : "/root"),
         .missing_folder = folder ? NULL : g_strdup("/work"),
@@ -330,73 +333,69 @@ static Facts *make_facts(const Fake *fake, const Host *host)
             facts->environment =
                 g_environ_setenv(facts->environment, name, text_of(fake, "env %s", name), TRUE);
     }
+    facts->wants_gpus = spec_wants_gpus(
+        fake->spec, host, g_environ_getenv(facts->environment, "CUDA_VISIBLE_DEVICES"));
     return facts;
 }
 
-static void choose_network(Cluster *cluster, GPtrArray *findings)
-{
-    unsigned count = cluster->members->len;
-    g_autofree NetworkHost *hosts = g_new(NetworkHost, count);
-    for (unsigned i = 0; i < count; i++)
-        hosts[i] = (NetworkHost){cluster_member(cluster, i)->name,
-                                 cluster_member(cluster, i)->facts->interfaces};
-    g_autoptr(GPtrArray) candidates = candidates_propose(hosts, count, findings);
-    if (candidates->len == 0)
-        return;
-    const Candidate *best = candidates->pdata[0];
-    cluster->subnets = candidate_subnets(best);
-    for (unsigned i = 0; i < count; i++) {
-        Member *member = cluster_member(cluster, i);
-        member->interface = best->interfaces->pdata[i];
-        member->interfaces = g_strdup(member->interface->name);
-        member->address = interface_address(member->interface);
-    }
-}
-
-static bool drops_packets(const Fake *fake, const Member *peer)
+static bool drops_packets(const Fake *fake, const Host *peer)
 {
     const char *peers = text_of(fake, "drops large packets of");
     return peers && word_matches(peer->name, peers);
 }
 
-static void send_packets(const Cluster *cluster, const Fake *fakes)
+static GArray *send_packets(const GPtrArray *hosts, const Fake *fakes)
 {
-    unsigned count = cluster->members->len;
-    for (unsigned pair = 0; cluster->subnets && pair < count * count; pair++) {
-        PacketTrial trial = {pair / count, pair % count};
-        trial.passed = !drops_packets(&fakes[trial.from], cluster_member(cluster, trial.to)) &&
-                       !drops_packets(&fakes[trial.to], cluster_member(cluster, trial.from));
-        if (trial.from != trial.to)
-            g_array_append_val(cluster->packet_trials, trial);
+    GArray *tests = g_array_new(FALSE, FALSE, sizeof(PacketTest));
+    for (unsigned pair = 0; pair < hosts->len * hosts->len; pair++) {
+        unsigned a = pair / hosts->len, b = pair % hosts->len;
+        const Host *from = hosts->pdata[a], *to = hosts->pdata[b];
+        PacketTest test = {from->id, to->id,
+                           !drops_packets(&fakes[a], to) && !drops_packets(&fakes[b], from)};
+        if (from != to)
+            g_array_append_val(tests, test);
+    }
+    return tests;
+}
+
+static void choose_network(const GPtrArray *infos, GArray *packet_tests, GPtrArray *findings)
+{
+    g_autofree NetworkHost *hosts = g_new(NetworkHost, infos->len);
+    for (unsigned i = 0; i < infos->len; i++) {
+        const HostInfo *info = infos->pdata[i];
+        hosts[i] = (NetworkHost){info->name, info->facts->interfaces};
+    }
+    g_autoptr(GPtrArray) candidates = candidates_propose(hosts, infos->len, findings);
+    for (unsigned i = 0; candidates->len > 0 && i < infos->len; i++) {
+        const Candidate *best = candidates->pdata[0];
+        const Interface *interface = best->interfaces->pdata[i];
+        ((HostInfo *)infos->pdata[i])->network =
+            (HostNetwork){interface, g_strdup(interface->name), interface_address(interface),
+                          candidate_subnets(best), g_array_ref(packet_tests)};
     }
 }
 
 GPtrArray *fake_hosts_check(const JobSpec *spec, const char *changes)
 {
-    Cluster *cluster = cluster_new(spec, spec->hosts, NULL);
-    cluster->workload = spec_workload(spec);
-    unsigned count = cluster->members->len;
+    unsigned count = spec->hosts->len;
     g_autofree Fake *fakes = g_new(Fake, count);
-    g_autofree Image *images = g_new(Image, count);
+    g_autoptr(GPtrArray) infos = host_infos_new();
     for (unsigned i = 0; i < count; i++) {
-        Member *member = cluster_member(cluster, i);
-        const Host *host = spec->hosts->pdata[i];
         fakes[i] = make_fake(spec, i, changes);
-        images[i] = (Image){(char *)or_empty(text_of(&fakes[i], "image identity")),
-                            (char *)or_empty(text_of(&fakes[i], "image created"))};
-        member->connection.venue = host->container || host->image ? VENUE_CONTAINER : VENUE_HOST;
-        member->connection.image = host->image ? &images[i] : NULL;
-        member->facts = make_facts(&fakes[i], host);
-        member->health = make_health(&fakes[i], member->facts);
+        Facts *facts = make_facts(&fakes[i], spec->hosts->pdata[i]);
+        HostInfo info = host_info_make(spec->hosts->pdata[i], facts, make_health(&fakes[i], facts));
+        info.is_first = i == 0;
+        info.is_alone = count == 1;
+        host_infos_add(infos, info);
     }
     GPtrArray *findings = findings_new();
-    choose_network(cluster, findings);
-    send_packets(cluster, fakes);
-    g_autoptr(Lineup) lineup = lineup_make(cluster, findings, NULL);
-    checks_run(lineup, findings);
+    g_autoptr(GArray) packet_tests = send_packets(spec->hosts, fakes);
+    choose_network(infos, packet_tests, findings);
+    g_autoptr(Allocation) allocation =
+        allocation_make(spec, spec_workload(spec), infos, false, findings, NULL);
+    checks_run(allocation, findings);
     findings_merge(findings);
     for (unsigned i = 0; i < count; i++)
         g_hash_table_unref(fakes[i].texts);
-    cluster_free(cluster);
     return findings;
 }

@@ -1,4 +1,4 @@
-#include "launcher/probe/blame.h"
+#include "launcher/probe/reach_failures.h"
 #include "tests/unit/harness.h"
 
 #include <string.h>
@@ -84,16 +84,16 @@ static const char *blame(const char *failed, bool ssh_passes)
                (const char *[]){PORT("eth0", "10.0.1.1", 0), PORT("eth0", "10.0.1.2", 0),
                                 PORT("eth0", "10.0.1.3", 0), PORT("eth0", "10.0.1.4", 0)},
                4);
-    g_autoptr(GArray) probes = g_array_new(FALSE, FALSE, sizeof(Probe));
+    g_autoptr(GArray) results = g_array_new(FALSE, FALSE, sizeof(PathResult));
     for (unsigned pair = 0; pair < 16; pair++) {
-        Probe probe = {pair / 4, pair % 4, .ssh_passes = ssh_passes};
-        probe.passed = !strstr(failed, (char[]){*names[probe.from], *names[probe.to], '\0'});
-        if (probe.from != probe.to)
-            g_array_append_val(probes, probe);
+        PathResult result = {pair / 4, pair % 4, .ssh_passes = ssh_passes};
+        result.passed = !strstr(failed, (char[]){*names[result.from], *names[result.to], '\0'});
+        if (result.from != result.to)
+            g_array_append_val(results, result);
     }
     g_autoptr(GPtrArray) findings = findings_new();
     g_autoptr(GPtrArray) candidates = candidates_propose(hosts, 4, findings);
-    blame_hosts(probes, candidates->pdata[0], hosts, SEVERITY_ERROR, findings);
+    reach_failures_report(results, candidates->pdata[0], hosts, SEVERITY_ERROR, findings);
     free_hosts(hosts, 4);
     return join_findings(g_string_new(NULL), findings);
 }

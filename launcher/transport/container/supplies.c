@@ -181,7 +181,7 @@ bool supplies_find(const Connection *connection, const Image *image, Recipe *rec
         helper, "inspect", WORDS("nvidia-container-runtime-hook", "nvidia-cdi-hook", "nvidia-ctk"));
     const char *visible = g_hash_table_lookup(connection->spec->variables, "CUDA_VISIBLE_DEVICES");
     g_autoptr(Stream) gpus =
-        !connection_wants_gpus(connection, visible)
+        !spec_wants_gpus(connection->spec, connection->host, visible)
             ? NULL
             : connection_run(connection, WORDS("nvidia-smi", "--query-gpu=driver_version,name",
                                                "--format=csv,noheader,nounits"));

@@ -427,11 +427,14 @@ Finding *fault_finding(const Fault *fault, const LoginRequest *request, const Ss
 
 Finding *new_host_key_finding(const char *host, const char *file, const char *problem)
 {
+    Finding *finding =
+        problem ? finding_new(SEVERITY_WARNING, "ssh.host-key-new", host,
+                              "was not known before, and the host key could not be recorded")
+                : finding_new(SEVERITY_NOTE, "ssh.host-key-new", host,
+                              "was not known before; gpurun added the host key to %s", file);
+    finding->happens_once = !problem;
     if (!problem)
-        return finding_new(SEVERITY_NOTE, "ssh.host-key-new", host,
-                           "was not known before; gpurun added the host key to %s", file);
-    Finding *finding = finding_new(SEVERITY_WARNING, "ssh.host-key-new", host,
-                                   "was not known before, and the host key could not be recorded");
+        return finding;
     finding_explain(finding, "%s: %s. A change of key would go unnoticed.", file, problem);
     finding_advise(finding, "make that file writable, or set UserKnownHostsFile in ~/.ssh/config");
     return finding;

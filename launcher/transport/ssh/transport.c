@@ -88,7 +88,7 @@ static bool acquire(Transport *transport, Connection *connection, GPtrArray *fin
     char *role = host->image ? "outside" : "host";
     gint64 start = g_get_monotonic_time();
     *connection->stage = "logging in";
-    self->port = connection_ssh_port(connection);
+    self->port = spec_ssh_port(connection->spec, connection->host);
     Login *login = NULL;
     if (!self->spec->hosts_given || log_in(self, WORDS(role), &login, findings) == LOGIN_LOCAL) {
         self->helper = local_acquire(connection, role, findings);

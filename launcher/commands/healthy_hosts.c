@@ -1,4 +1,4 @@
-#include "launcher/commands/triage.h"
+#include "launcher/commands/healthy_hosts.h"
 
 #include "base/argv.h"
 #include "base/text.h"
@@ -24,12 +24,12 @@ static const Finding *find_fault(const JobSpec *spec, const GPtrArray *findings,
     return NULL;
 }
 
-bool triage_stops_job(const JobSpec *spec, const GPtrArray *findings)
+bool findings_stop_job(const JobSpec *spec, const GPtrArray *findings)
 {
     return find_fault(spec, findings, NULL);
 }
 
-GPtrArray *triage_healthy_hosts(const JobSpec *spec, const GPtrArray *hosts,
+GPtrArray *healthy_hosts_select(const JobSpec *spec, const GPtrArray *hosts,
                                 const GPtrArray *findings)
 {
     GPtrArray *healthy = g_ptr_array_new();
@@ -54,7 +54,7 @@ static bool holds_something_else(const char *path)
     return !hosts;
 }
 
-bool triage_check_hostfile(const JobSpec *spec, GError **error)
+bool healthy_hosts_check_file(const JobSpec *spec, GError **error)
 {
     const char *path = spec->healthy_hosts_path;
     if (!path || records_path_is_stdout(path))
@@ -68,9 +68,8 @@ bool triage_check_hostfile(const JobSpec *spec, GError **error)
 }
 
 /* In the form that mpirun reads too. */
-static void append_host(GString *text, const Host *host, const Cluster *cluster)
+static void append_host(GString *text, const Host *host, unsigned slots)
 {
-    unsigned slots = cluster_slots_of(cluster, host);
     g_string_append_printf(text, "%s%s%s", host->user ? host->user : "", host->user ? "@" : "",
                            host->name);
     if (slots)
@@ -79,13 +78,13 @@ static void append_host(GString *text, const Host *host, const Cluster *cluster)
         g_string_append_printf(text, " port=%u", host->port);
 }
 
-bool triage_write_hostfile(const JobSpec *spec, const Cluster *cluster, const GPtrArray *findings,
-                           GError **error)
+bool healthy_hosts_write_file(const JobSpec *spec, const GPtrArray *infos,
+                              const GPtrArray *findings, GError **error)
 {
     const char *path = spec->healthy_hosts_path;
     if (!path)
         return true;
-    g_autoptr(GPtrArray) healthy = triage_healthy_hosts(spec, spec->hosts, findings);
+    g_autoptr(GPtrArray) healthy = healthy_hosts_select(spec, spec->hosts, findings);
     if (healthy->len == 0 && g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
         console_say("%s is left as it was, since no host is healthy", path);
         return true;
@@ -95,7 +94,7 @@ bool triage_write_hostfile(const JobSpec *spec, const Cluster *cluster, const GP
         const Host *host = spec->hosts->pdata[i];
         const Finding *fault = find_fault(spec, findings, host->name);
         g_string_append(text, fault ? "# " : "");
-        append_host(text, host, fault ? NULL : cluster);
+        append_host(text, host, fault ? host->slots : host_infos_slots(infos, host));
         g_string_append_printf(text, "%s%s\n", fault ? "  # " : "", fault ? fault->check : "");
     }
     if (!records_path_is_stdout(path))

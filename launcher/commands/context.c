@@ -1,0 +1,96 @@
+#include "launcher/commands/context.h"
+
+#include "base/text.h"
+#include "launcher/checks/checks.h"
+#include "launcher/commands/commands.h"
+#include "launcher/commands/healthy_hosts.h"
+#include "launcher/commands/interruption.h"
+#include "launcher/fleet/shipment.h"
+#include "launcher/transport/container/container.h"
+#include "launcher/view/console.h"
+
+#define HURRIED_SECONDS 2
+
+static bool has_helper(GError **error)
+{
+    g_autoptr(GError) missing = NULL;
+    return shipment_get(SHIPMENT_NODE, &missing) ||
+           input_error(error, "%s; it must be installed beside gpurun", missing->message);
+}
+
+bool context_open(Context *context, const JobSpec *spec, GError **error)
+{
+    *context = (Context){spec, .hosts = host_infos_new(), .findings = findings_new(),
+                         .shown = findings_new(), .measured = json_object()};
+    if (!checks_validate(spec, error) || !healthy_hosts_check_file(spec, error) ||
+        !has_helper(error))
+        return false;
+    return records_open(&context->records, spec, error);
+}
+
+static void forget_hosts(Context *context)
+{
+    interruption_watch(NULL);
+    plan_free(g_steal_pointer(&context->plan));
+    g_clear_pointer(&context->fleet, fleet_free);
+    g_clear_pointer(&context->offered, g_ptr_array_unref);
+    g_ptr_array_unref(g_steal_pointer(&context->hosts));
+}
+
+void context_probe_hosts(Context *context, GPtrArray *offered, const ProbeRequest *request)
+{
+    forget_hosts(context);
+    context->offered = g_ptr_array_ref(offered);
+    context->fleet = fleet_new(context->spec, container_transport_new);
+    interruption_watch(context->fleet);
+    context->hosts = probe_hosts(context->fleet, offered, request, context->findings);
+}
+
+void context_release_hosts(Context *context, bool in_a_hurry)
+{
+    gint64 start = g_get_monotonic_time();
+    fleet_release_all(context->fleet,
+                      deadline_after(in_a_hurry ? HURRIED_SECONDS : FLEET_RELEASE_SECONDS),
+                      context->findings);
+    console_trace("cleaning up took %.3f s", seconds_since(start));
+}
+
+void context_show_findings(Context *context, Sink *sink)
+{
+    findings_merge(context->findings);
+    console_print_findings(sink, context->findings);
+    findings_move(context->shown, context->findings);
+}
+
+static void write_report(Context *context, bool ok)
+{
+    const GPtrArray *given = context->spec->hosts;
+    g_autoptr(GArray) hosts = g_array_new(FALSE, FALSE, sizeof(ReportedHost));
+    for (unsigned i = 0; i < given->len; i++) {
+        const Host *host = given->pdata[i];
+        ReportedHost reported = {host->name, host_infos_slots(context->hosts, host)};
+        g_array_append_val(hosts, reported);
+    }
+    findings_merge(context->shown);
+    json_t *report = json_report(ok, context->shown, hosts, context->measured);
+    records_close(&context->records, report);
+    json_decref(report);
+}
+
+int context_close(Context *context, int status, const GError *error)
+{
+    if (!records_compare(&context->records, context->measured, context->findings) && status == 0)
+        status = STATUS_ERROR_FOUND;
+    context_show_findings(context, sink_stderr());
+    if (error) {
+        console_say("%s", error->message);
+        findings_add(context->shown, SEVERITY_ERROR, "usage", NULL, "%s", error->message);
+        status = STATUS_USAGE;
+    }
+    write_report(context, status == 0);
+    forget_hosts(context);
+    g_ptr_array_unref(context->findings);
+    g_ptr_array_unref(context->shown);
+    json_decref(context->measured);
+    return status;
+}

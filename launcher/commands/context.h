@@ -1,0 +1,35 @@
+/* The state of a subcommand that goes to the hosts, and what they all do first and last. */
+#pragma once
+
+#include "launcher/commands/records.h"
+#include "launcher/plan/plan.h"
+#include "launcher/probe/probe.h"
+#include "launcher/view/json.h"
+
+typedef struct {
+    const JobSpec *spec;
+    Records records;
+
+    /* Each context_probe_hosts() replaces these. */
+    Fleet *fleet;
+    GPtrArray *offered; /* Host: the spec's, less those that were left out as bad */
+    GPtrArray *hosts;   /* HostInfo: as many of those as are needed */
+    Plan *plan;         /* NULL unless preflight_run() found the hosts ready */
+
+    GPtrArray *findings; /* not shown yet */
+    GPtrArray *shown;
+    json_t *measured; /* members for the JSON report, such as "links" */
+} Context;
+
+/* Does what can fail before any host is touched. */
+bool context_open(Context *context, const JobSpec *spec, GError **error);
+
+/* Starts a new fleet. Any earlier one must have been released. */
+void context_probe_hosts(Context *context, GPtrArray *offered, const ProbeRequest *request);
+/* Ends everything on the hosts. What was learned of them stays. */
+void context_release_hosts(Context *context, bool in_a_hurry);
+
+void context_show_findings(Context *context, Sink *sink);
+
+/* Writes the reports, shows the error if there is one, and returns the exit status. */
+int context_close(Context *context, int status, const GError *error);

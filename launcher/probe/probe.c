@@ -1,0 +1,144 @@
+#include "launcher/probe/probe.h"
+
+#include "launcher/probe/health_run.h"
+#include "launcher/probe/network.h"
+#include "launcher/view/console.h"
+
+/* The tables hold each stage's results, by HostId, for the hosts on which it worked. */
+typedef struct {
+    Fleet *fleet;
+    const GPtrArray *hosts;
+    const ProbeRequest *request;
+    GHashTable *facts, *health_runs, *networks, *healths;
+} Stages;
+
+static void *result_for(GHashTable *table, const Host *host)
+{
+    return g_hash_table_lookup(table, GUINT_TO_POINTER(host->id));
+}
+
+static GPtrArray *select_needed(const JobSpec *spec, const GPtrArray *hosts)
+{
+    GPtrArray *needed = g_ptr_array_new();
+    unsigned sure_slots = 0;
+    while (needed->len < hosts->len && (spec->needs_every_host || sure_slots < spec->rank_count)) {
+        Host *host = hosts->pdata[needed->len];
+        g_ptr_array_add(needed, host);
+        sure_slots += MAX(host->slots, 1);
+    }
+    return needed;
+}
+
+static HostRole role_of(const Stages *stages, const Host *host)
+{
+    if (stages->hosts->len == 1)
+        return HOST_ALONE;
+    return host == stages->hosts->pdata[0] ? HOST_FIRST : HOST_WORKER;
+}
+
+/* The health probes start early, so that they overlap the slow facts and the choice of network. */
+static void admit_and_gather(const Host *host, GPtrArray *findings, void *data)
+{
+    const Stages *stages = data;
+    const Connection *connection =
+        fleet_admit(stages->fleet, host, role_of(stages, host), findings);
+    if (!connection)
+        return;
+    Prober prober = {connection, findings, &stages->request->workload, g_new0(Facts, 1)};
+    HealthRun *run = prober_start(&prober)
+                         ? health_run_start(connection, prober.facts, stages->request->probes)
+                         : NULL;
+    if (run && prober_finish(&prober, host == stages->hosts->pdata[0])) {
+        g_hash_table_insert(stages->facts, GUINT_TO_POINTER(host->id), prober.facts);
+        g_hash_table_insert(stages->health_runs, GUINT_TO_POINTER(host->id), run);
+    } else {
+        health_run_free(run);
+        facts_free(prober.facts);
+    }
+}
+
+static void choose_network(const Stages *stages, const GPtrArray *needed, GPtrArray *findings)
+{
+    g_autoptr(GPtrArray) connections = g_ptr_array_new();
+    g_autoptr(GPtrArray) interfaces = g_ptr_array_new();
+    for (unsigned i = 0; i < needed->len; i++) {
+        const Host *host = needed->pdata[i];
+        const Facts *facts = result_for(stages->facts, host);
+        if (facts) {
+            g_ptr_array_add(connections, (Connection *)fleet_connection(stages->fleet, host->id));
+            g_ptr_array_add(interfaces, facts->interfaces);
+        }
+    }
+    unsigned before = findings->len;
+    g_autofree HostNetwork *networks =
+        network_choose(connections, interfaces, connections->len < needed->len, findings);
+    /* With no network there is nothing to launch over, so what explains that stays. */
+    if (networks && stages->request->depth == DEPTH_CHECKS) {
+        for (unsigned i = findings->len; i-- > before;) {
+            if (spec_skip_check(stages->request->spec, ((Finding *)findings->pdata[i])->check))
+                g_ptr_array_remove_index(findings, i);
+        }
+    }
+    fleet_report_losses(stages->fleet, findings, before);
+    for (unsigned i = 0; networks && i < connections->len; i++) {
+        HostNetwork *network = g_new(HostNetwork, 1);
+        *network = networks[i];
+        HostId id = ((const Connection *)connections->pdata[i])->host->id;
+        g_hash_table_insert(stages->networks, GUINT_TO_POINTER(id), network);
+    }
+}
+
+static void finish_health(const Host *host, GPtrArray *findings, void *data)
+{
+    const Stages *stages = data;
+    HealthRun *run = result_for(stages->health_runs, host);
+    if (!run)
+        return;
+    const HostNetwork *network = result_for(stages->networks, host);
+    run->first_facts = result_for(stages->facts, stages->hosts->pdata[0]);
+    run->interfaces = network ? network->interfaces : NULL;
+    g_hash_table_insert(stages->healths, GUINT_TO_POINTER(host->id),
+                        health_run_finish(run, findings));
+    health_run_free(run);
+}
+
+/* It takes what the tables hold. */
+static GPtrArray *assemble(const Stages *stages, const GPtrArray *needed)
+{
+    GPtrArray *infos = host_infos_new();
+    for (unsigned i = 0; i < needed->len; i++) {
+        const Host *host = needed->pdata[i];
+        g_autofree HostNetwork *network = result_for(stages->networks, host);
+        HostInfo info = host_info_make(host, result_for(stages->facts, host),
+                                       result_for(stages->healths, host));
+        info.is_first = i == 0;
+        info.is_alone = needed->len == 1;
+        info.network = network ? *network : (HostNetwork){0};
+        host_infos_add(infos, info);
+    }
+    return infos;
+}
+
+GPtrArray *probe_hosts(Fleet *fleet, const GPtrArray *hosts, const ProbeRequest *request,
+                       GPtrArray *findings)
+{
+    g_autoptr(GPtrArray) needed = select_needed(request->spec, hosts);
+    g_autoptr(GHashTable) facts = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) health_runs = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) networks = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) healths = g_hash_table_new(NULL, NULL);
+    Stages stages = {fleet, hosts, request, facts, health_runs, networks, healths};
+
+    gint64 start = g_get_monotonic_time();
+    fleet_for_each(fleet, needed, admit_and_gather, &stages, findings);
+    console_trace("reaching and checking the hosts took %.3f s", seconds_since(start));
+    if (request->depth >= DEPTH_NETWORK) {
+        start = g_get_monotonic_time();
+        choose_network(&stages, needed, findings);
+        console_trace("choosing the network took %.3f s", seconds_since(start));
+    }
+    start = g_get_monotonic_time();
+    fleet_for_each(fleet, needed, finish_health, &stages, findings);
+    console_trace("the other checks took %.3f s more", seconds_since(start));
+    return assemble(&stages, needed);
+}

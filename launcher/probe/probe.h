@@ -1,0 +1,23 @@
+/* Reaches the hosts, and learns their facts, their network and their health. */
+#pragma once
+
+#include "launcher/fleet/fleet.h"
+#include "launcher/probe/host_info.h"
+
+typedef enum {
+    DEPTH_FACTS,
+    DEPTH_NETWORK, /* and choose the job's network */
+    DEPTH_CHECKS,  /* and obey --skip-check about it */
+} ProbeDepth;
+
+typedef struct {
+    const JobSpec *spec;
+    Workload workload;
+    ProbeDepth depth;
+    ProbeSet probes; /* of the hosts' health */
+} ProbeRequest;
+
+/* Admits the first hosts to the fleet, as many as the job may need, and returns a HostInfo for each
+ * of those. The others are left alone, and so cannot stop a launch. */
+GPtrArray *probe_hosts(Fleet *fleet, const GPtrArray *hosts, const ProbeRequest *request,
+                       GPtrArray *findings);
