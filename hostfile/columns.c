@@ -178,6 +178,10 @@ static bool check_row(const Columns *columns, const char *row, char **cells, GEr
             return input_error_about(error, cell, "is in column %u, which has no heading", place);
         if (place == columns->place[COLUMN_HOST] && g_ascii_strcasecmp(cell, "total") == 0)
             return input_error_about(error, cell, "is not a host; put '#' before a row of sums");
+        if (place == columns->place[COLUMN_HOST] && strchr(cell, ',') && !strchr(cell, '['))
+            return input_error_about(error, cell, "is more than one host; give each its own row");
+        if (place == columns->place[COLUMN_SLOTS] && *cell == '#' && g_ascii_isupper(cell[1]))
+            return input_error_about(error, cell, "is a spreadsheet's error, not a slot count");
         /* A count under a heading that we do not know must not be dropped in silence. */
         if (!has_slots && place > columns->place[COLUMN_HOST] &&
             place != columns->place[COLUMN_PORT] && text_is_made_of(cell, G_CSET_DIGITS))

@@ -102,6 +102,8 @@ static void an_unclear_spreadsheet_is_refused(void)
         {"host,gpus\nqs2,4\nhost,gpus", "hosts:3: 'gpus' is not a slot count"},
         {"host,gpus\nqs2,A100", "hosts:2: 'A100' is not a slot count"},
         {"host,gpus\nqs2,4,qs3", "hosts:2: 'qs3' is in column 3, which has no heading"},
+        {"host,gpus\nqs2,#N/A", "hosts:2: '#N/A' is a spreadsheet's error"},
+        {"host,gpus\n\"qs2,qs3\",4", "hosts:2: 'qs2,qs3' is more than one host"},
         {"host,gpus\n,4", "hosts:2: 'slots=4' has no host name"},
         {"host,gpus\nqs2,4\nTotal,4", "hosts:3: 'Total' is not a host"},
     };
