@@ -127,7 +127,7 @@ static char **daemon_environment(const Mpi *mpi G_GNUC_UNUSED, const MpiJob *job
                                  char **environment)
 {
     (void)host;
-    return pin_network(job, NULL, mpi_daemon_environment(environment));
+    return pin_network(job, NULL, mpi_daemon_environment(job, environment));
 }
 
 static char **daemon_command(const Mpi *mpi G_GNUC_UNUSED, const MpiJob *job,

@@ -16,9 +16,9 @@ char *mpi_host_list(const MpiJob *job, HostAlias *alias);
 GPtrArray *mpi_read_agent_call(const MpiJob *job, char **words, HostAlias *alias,
                                const char *daemon, unsigned *host);
 
-/* Hides any scheduler from mpirun and its daemons, and spares them hwloc's slow probes. Takes the
+/* Hides any scheduler from mpirun and its daemons, and spares them what makes them slow. Takes the
  * environment. */
-char **mpi_daemon_environment(char **environment);
+char **mpi_daemon_environment(const MpiJob *job, char **environment);
 
 /* The words for ssh, such as "-p 12345"; NULL if it needs none. */
 char *mpi_ssh_arguments(const MpiStandalone *standalone);

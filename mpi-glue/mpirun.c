@@ -7,6 +7,16 @@
 static const char scheduler_variables[] =
     "SLURM_* PBS_* LSB_* LSF_* SGE_ROOT PE_HOSTFILE LOADL_* COBALT_* JSM_* FLUX_* ALPS_*";
 
+/* mpirun's start-up time grows with the square of the number of its variables, and the ranks get
+ * theirs from gpurun. So past this many, mpirun gets only those that it may need. */
+enum {
+    MAX_OTHER_VARIABLES = 1000,
+};
+
+static const char runtime_variables[] =
+    "*MPI* OPAL_* ORTE_* PRTE_* PMI* HYD* HWLOC_* UCX_* FI_* LD_* *PATH HOME USER LOGNAME SHELL "
+    "TMP* LANG LC_* CONDA_* GPURUN_* *_VISIBLE_DEVICES";
+
 const Mpi *mpi_recognise(const char *version_output)
 {
     const Mpi *const known[] = {&mpi_open_mpi4, &mpi_open_mpi5, &mpi_hydra};
@@ -74,12 +84,29 @@ GPtrArray *mpi_read_agent_call(const MpiJob *job, char **words, HostAlias *alias
     return argv;
 }
 
-char **mpi_daemon_environment(char **environment)
+/* The words in which the user may have asked mpirun to pass a variable on, as in -x NAME. */
+static GHashTable *named_by_user(const MpiJob *job, char **environment)
 {
+    g_autofree char *arguments = job->mpi_args ? g_strjoinv(" ", job->mpi_args) : g_strdup("");
+    g_autofree char *text = g_strjoin(
+        " ", arguments, g_environ_getenv(environment, "OMPI_MCA_mca_base_env_list"), NULL);
+    g_autofree char **words = g_strsplit_set(text, " ,;", -1);
+    GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (char **word = words; *word; word++)
+        g_hash_table_add(names, *word);
+    return names;
+}
+
+char **mpi_daemon_environment(const MpiJob *job, char **environment)
+{
+    g_autoptr(GHashTable) named = named_by_user(job, environment);
     GPtrArray *kept = argv_new();
+    unsigned others = 0;
     for (char **entry = environment; entry && *entry; entry++) {
         g_autofree char *name = g_strndup(*entry, strcspn(*entry, "="));
-        if (!word_matches(name, scheduler_variables))
+        if (!word_matches(name, scheduler_variables) &&
+            (word_matches(name, runtime_variables) || g_hash_table_contains(named, name) ||
+             others++ < MAX_OTHER_VARIABLES))
             argv_add(kept, *entry, NULL);
     }
     g_strfreev(environment);

@@ -181,7 +181,7 @@ char **open_mpi_daemon_environment(const Mpi *self, const MpiJob *job, unsigned 
     /* Open MPI 5 passes --allow-run-as-root on to its daemons only if mpirun itself is root's. */
     environment = g_environ_setenv(environment, "PRTE_ALLOW_RUN_AS_ROOT", "1", TRUE);
     environment = g_environ_setenv(environment, "PRTE_ALLOW_RUN_AS_ROOT_CONFIRM", "1", TRUE);
-    return mca_set_defaults(&mpi->for_daemons, job, host, mpi_daemon_environment(environment));
+    return mca_set_defaults(&mpi->for_daemons, job, host, mpi_daemon_environment(job, environment));
 }
 
 char **open_mpi_rank_environment(const Mpi *self, const MpiJob *job, const Seat *seat,

@@ -98,6 +98,17 @@ def test_arguments_and_values_arrive_byte_for_byte(mode, words):
         assert values(ranks, name) == [value] * 3
 
 
+def test_thousands_of_variables_arrive(usual_way):
+    many = {f"MANY_{number}": str(number) for number in range(3000)}
+    result = usual_way.run("-H", "qs2,qs3", "--mpi-args=-x MANY_2999", "env", env=many, check=True)
+    arrived = [
+        {line for line in lines if line.startswith("MANY_")}
+        for lines in by_rank(result.stdout).values()
+    ]
+    assert arrived == [{f"{name}={value}" for name, value in many.items()}] * 2
+    assert "MANY_" not in result.stderr
+
+
 def test_a_program_s_name_arrives_too(mode, cluster):
     program = cluster.shared / '-np 2 : $(it\'s) "数"=\n'
     cluster.launcher.write(program, "#!/bin/sh\necho ran\n", mode=0o755)

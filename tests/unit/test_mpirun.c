@@ -176,6 +176,20 @@ static void mpirun_does_not_see_the_scheduler(void)
     }
 }
 
+static void of_very_many_variables_mpirun_gets_those_that_it_needs(void)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (unsigned i = 0; i < 3000; i++)
+        g_string_append_printf(text, "V%u=x ", i);
+    g_string_append(text, "PATH=/bin OMPI_MCA_mca_base_env_list=V2001;V2002");
+    MpiJob job = plain_job;
+    job.mpi_args = (char *[]){"-x", "V2000", NULL};
+    g_auto(GStrv) environment =
+        mpi_open_mpi4.daemon_environment(&mpi_open_mpi4, &job, 0, split(text->str));
+    ASSERT_CONTAINS(test_keep(g_strjoinv(" ", environment)),
+                    " V999=x V2000=x V2001=x V2002=x PATH=/bin OMPI_MCA_");
+}
+
 static void mpirun_leaves_most_of_a_port_range_to_the_ranks(void)
 {
     const char *name = "OMPI_MCA_oob_tcp_dynamic_ipv4_ports";
@@ -237,6 +251,7 @@ TESTS(TEST(versions_are_recognised), TEST(mpirun_gets_invented_names_and_the_age
       TEST(agent_calls_become_argv_without_a_shell),
       TEST(each_host_gets_its_own_interface_and_folders), TEST(defaults_give_way_to_the_user),
       TEST(mpirun_does_not_see_the_scheduler),
+      TEST(of_very_many_variables_mpirun_gets_those_that_it_needs),
       TEST(mpirun_leaves_most_of_a_port_range_to_the_ranks),
       TEST(mpich_s_ranks_get_ports_of_their_own_where_there_are_enough),
       TEST(the_standalone_command_needs_no_gpurun));
