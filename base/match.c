@@ -15,11 +15,14 @@ char *text_match(const char *text, const char *pattern)
         return NULL;
     /* Every host's text meets the same few patterns. */
     static GData *compiled;
+    static GMutex lock;
+    g_mutex_lock(&lock);
     GRegex *regex = g_datalist_get_data(&compiled, pattern);
     if (!regex) {
         regex = g_regex_new(pattern, G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
         g_datalist_set_data(&compiled, pattern, regex);
     }
+    g_mutex_unlock(&lock);
     g_autoptr(GMatchInfo) match = NULL;
     return g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
 }

@@ -75,7 +75,7 @@ def known_hosts(cluster):
     return cluster.launcher.path(KNOWN_HOSTS).read_text()
 
 
-def misremember(cluster, name):
+def record_wrong_key(cluster, name):
     cluster.launcher.write(KNOWN_HOSTS, f"{name} {cluster.public_key}")
 
 
@@ -102,34 +102,34 @@ def drop_ssh_packets(host):
 
 
 @pytest.fixture(scope="module")
-def ward_reports(make_module_cluster):
+def broken_host_reports(make_module_cluster):
     """One run each way over hosts that are each broken differently."""
     names = (
         "good closed silent frozen hung changed keyless rootless passwords twofactor sessionless"
     )
-    ward = use_quick_key_exchange(make_module_cluster(*names.split()))
-    ward["closed"].stop_sshd()
-    drop_ssh_packets(ward["silent"])
-    signal_sshd(ward["frozen"], "STOP")
+    broken = use_quick_key_exchange(make_module_cluster(*names.split()))
+    broken["closed"].stop_sshd()
+    drop_ssh_packets(broken["silent"])
+    signal_sshd(broken["frozen"], "STOP")
     # Opening a pipe that nobody writes to waits for ever, as a dead file server does.
-    ward["hung"].run("mkfifo /run/keys")
-    ward["hung"].restart_sshd(
+    broken["hung"].run("mkfifo /run/keys")
+    broken["hung"].restart_sshd(
         "AuthorizedKeysFile none\nAuthorizedKeysCommandUser root\n"
         "AuthorizedKeysCommand /bin/cat /run/keys"
     )
-    ward["changed"].new_host_key()
-    ward["changed"].restart_sshd()
-    ward["keyless"].write("/root/.ssh/authorized_keys", "")
-    ward["rootless"].restart_sshd("PermitRootLogin no")
-    ward["passwords"].restart_sshd(PASSWORDS_ONLY)
-    ward["twofactor"].restart_sshd(f"PermitRootLogin yes\n{SECOND_FACTOR}")
-    ward["sessionless"].restart_sshd("MaxSessions 0")
+    broken["changed"].new_host_key()
+    broken["changed"].restart_sshd()
+    broken["keyless"].write("/root/.ssh/authorized_keys", "")
+    broken["rootless"].restart_sshd("PermitRootLogin no")
+    broken["passwords"].restart_sshd(PASSWORDS_ONLY)
+    broken["twofactor"].restart_sshd(f"PermitRootLogin yes\n{SECOND_FACTOR}")
+    broken["sessionless"].restart_sshd("MaxSessions 0")
     # The cluster has no route beyond its own subnet.
-    configure(ward, "Host routeless\n  HostName 192.168.61.2")
+    configure(broken, "Host routeless\n  HostName 192.168.61.2")
     hosts = ("-H", ",".join([*names.split(), "nameless", "routeless"]), "--ssh-timeout", "6")
-    runs = {way: start_check(ward, *hosts, *way) for way in either_way.args[1]}
+    runs = {way: start_check(broken, *hosts, *way) for way in either_way.args[1]}
     reports = {way: finish() for way, finish in runs.items()}
-    assert [p for p in ward.leftovers(wait=0) if p.machine == "launcher"] == []
+    assert [p for p in broken.leftovers(wait=0) if p.machine == "launcher"] == []
     return reports
 
 
@@ -151,8 +151,8 @@ def ward_reports(make_module_cluster):
         ("sessionless", "ssh.session", "would not run a command", "-v root@sessionless"),
     ],
 )
-def test_one_run_tells_each_bad_host_apart(ward_reports, way, host, finding, message, fix):
-    report = ward_reports[way]
+def test_one_run_tells_each_bad_host_apart(broken_host_reports, way, host, finding, message, fix):
+    report = broken_host_reports[way]
     found = report.error(host, finding)
     assert message in found["message"]
     assert fix in found["fix"]
@@ -171,6 +171,30 @@ def test_only_root_is_told_of_permit_root_login(cluster, way):
     finding = check(cluster, "-H", "bob@qs2", *way).error("qs2", "ssh.auth")
     assert "for the user bob" in finding["message"]
     assert "PermitRootLogin" not in finding["fix"]
+
+
+@either_way
+def test_a_rejected_key_is_offered_once(cluster, way):
+    host = cluster["qs2"]
+    host.restart_sshd("AuthorizedKeysFile none\nLogLevel VERBOSE")
+    start = len(sshd_log(host))
+    check(cluster, "-H", "qs2", *way).error("qs2", "ssh.auth")
+    log = sshd_log(host)[start:]
+    assert (log.count("Connection from"), log.count("Failed publickey")) == (1, 1)
+
+
+def test_an_agent_that_never_answers_is_named(cluster):
+    cluster.launcher.path(KEY).unlink()
+    script = (
+        "import socket, sys; s = socket.socket(socket.AF_UNIX); s.bind('/root/own/mute');"
+        "s.listen(); print(flush=True); sys.stdin.read()"
+    )
+    with cluster.launcher.popen(["python3", "-c", script], stdin=subprocess.PIPE) as mute:
+        mute.stdout.readline()
+        report = check(
+            cluster, "-H", "qs2", "--ssh-timeout", "4", env={"SSH_AUTH_SOCK": "/root/own/mute"}
+        )
+    assert "your SSH agent" in report.error("qs2", "ssh.timeout")["message"]
 
 
 @either_way
@@ -394,6 +418,15 @@ def test_too_many_key_files_are_told_from_a_silent_host(cluster, way):
     assert "too many" in check(cluster, "-H", "qs2", *way).error("qs2", "ssh.auth")["message"]
 
 
+def test_an_account_may_need_no_key(cluster):
+    cluster["qs2"].add_user("guest")
+    cluster["qs2"].run("sed -i 's/^guest:[^:]*:/guest::/' /etc/passwd /etc/shadow")
+    cluster["qs2"].restart_sshd(
+        "AuthorizedKeysFile none\nPasswordAuthentication yes\nPermitEmptyPasswords yes"
+    )
+    assert check(cluster, "-H", "guest@qs2").way_to("qs2") == "libssh"
+
+
 def test_a_host_may_be_slow_to_look_up_keys(cluster, agent):
     cluster["qs2"].restart_sshd(
         "AuthorizedKeysFile none\nAuthorizedKeysCommandUser root\n"
@@ -545,7 +578,7 @@ def test_hashed_names_vouch_for_a_key(cluster):
 def test_the_fix_for_a_changed_host_key_works(cluster, way, port):
     if port != 22:
         cluster["qs2"].restart_sshd(f"Port {port}")
-    misremember(cluster, "qs2" if port == 22 else f"[qs2]:{port}")
+    record_wrong_key(cluster, "qs2" if port == 22 else f"[qs2]:{port}")
     cluster.launcher.run("ssh-keygen -H")
     configure(cluster, f"Host box\n  HostName qs2\n  Port {port}")
     finding = check(cluster, "-H", "box", *way).error("box", "ssh.host-key")

@@ -38,7 +38,7 @@ units = [
   'program',
   'spec_hosts',
   'ssh_config',
-  'ssh_faults',
+  'ssh_failures',
   'ssh_knownhosts',
   'store',
   'variables',

@@ -1,7 +1,5 @@
 #include "harness.h"
-#include "launcher/transport/ssh/external.h"
-
-#include <sys/socket.h>
+#include "launcher/transport/ssh/openssh.h"
 
 static const LoginRequest plain = {"gpu_1", .command = "run it"};
 
@@ -21,7 +19,7 @@ static const char *joined(const GPtrArray *words)
 static const char *command_line(const LoginRequest *request, const char *config_text)
 {
     g_autoptr(SshConfig) config = config_parse(config_text, request, "/home/me");
-    g_auto(GStrv) argv = external_argv(request, config, false);
+    g_auto(GStrv) argv = openssh_argv(config, false, request->command);
     return test_keep(g_strjoinv("|", argv));
 }
 
@@ -34,7 +32,7 @@ static void without_a_client_the_defaults_apply(void)
     ASSERT_NUMBER(config->port, 2222);
     ASSERT_CONTAINS(joined(config->identities), "/home/me/.ssh/id_ed25519");
     ASSERT_TEXT(config->record_in, "/home/me/.ssh/known_hosts");
-    ASSERT_TEXT(config->beyond_libssh, NULL);
+    ASSERT_TEXT(config_beyond_libssh(config), NULL);
     CU_ASSERT_FALSE(config->strict);
 }
 
@@ -45,7 +43,7 @@ static void the_destination_is_read(void)
     ASSERT_TEXT(config->hostname, "fd00::2");
     ASSERT_TEXT(config->user, "ann");
     ASSERT_NUMBER(config->port, 2200);
-    ASSERT_NUMBER(config->address_family, AF_INET6);
+    ASSERT_TEXT(config_get(config, "AddressFamily"), "inet6");
 }
 
 static void paths_are_expanded(void)
@@ -98,7 +96,7 @@ static void the_agent_follows_identity_agent(void)
     }
 }
 
-static void spec_beyond_libssh_are_named(void)
+static void settings_beyond_libssh_are_named(void)
 {
     const char *cases[][2] = {{"proxyjump gate", "ProxyJump"},
                               {"proxycommand nc %h %p", "ProxyCommand"},
@@ -108,7 +106,7 @@ static void spec_beyond_libssh_are_named(void)
                               {"verifyhostkeydns false\npubkeyauthentication true", NULL}};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(SshConfig) config = parse(cases[i][0]);
-        ASSERT_TEXT(config->beyond_libssh, cases[i][1]);
+        ASSERT_TEXT(config_beyond_libssh(config), cases[i][1]);
     }
 }
 
@@ -123,6 +121,12 @@ static void ssh_gets_newer_options_only_where_needed(void)
 {
     CU_ASSERT_PTR_NULL(strstr(command_line(&plain, ""), "SessionType"));
     ASSERT_CONTAINS(command_line(&plain, "sessiontype none"), "|-oSessionType=default|");
+}
+
+static void ssh_does_not_end_a_silent_connection(void)
+{
+    ASSERT_CONTAINS(command_line(&plain, "serveraliveinterval 1"),
+                    "|-oServerAliveInterval=0|-oTCPKeepAlive=no|");
 }
 
 static void the_users_words_come_before_ours(void)
@@ -147,7 +151,7 @@ static void another_program_gets_no_openssh_options(void)
 TESTS(TEST(without_a_client_the_defaults_apply), TEST(the_destination_is_read),
       TEST(paths_are_expanded), TEST(the_named_key_is_first_and_literal),
       TEST(known_hosts_paths_may_hold_spaces), TEST(keys_may_be_recorded_nowhere),
-      TEST(the_agent_follows_identity_agent), TEST(spec_beyond_libssh_are_named),
+      TEST(the_agent_follows_identity_agent), TEST(settings_beyond_libssh_are_named),
       TEST(ssh_accepts_new_keys_unless_the_config_is_stricter),
-      TEST(ssh_gets_newer_options_only_where_needed), TEST(the_users_words_come_before_ours),
-      TEST(another_program_gets_no_openssh_options));
+      TEST(ssh_gets_newer_options_only_where_needed), TEST(ssh_does_not_end_a_silent_connection),
+      TEST(the_users_words_come_before_ours), TEST(another_program_gets_no_openssh_options));

@@ -14,7 +14,8 @@
 
 static SshConfig *config_for(const char *host, unsigned port)
 {
-    const LoginRequest request = {host, .port = port};
+    static LoginRequest request;
+    request = (LoginRequest){host, .port = port};
     return config_parse("globalknownhostsfile ~/global", &request, ".");
 }
 
@@ -25,11 +26,10 @@ static KnownHost *find(const char *text, const char *host, unsigned port)
     return known_host_find(config);
 }
 
-static HostKeyVerdict judge(const char *text, const char *host, unsigned port)
+static HostKeyStatus status(const char *text, const char *host, unsigned port)
 {
     g_autoptr(KnownHost) known = find(text, host, port);
-    const char *file = NULL;
-    return known_host_judge(known, KEY, &file);
+    return known_host_check(known, KEY);
 }
 
 static const char *recorded(void)
@@ -41,36 +41,36 @@ static const char *recorded(void)
 
 static void names_match_as_in_openssh(void)
 {
-    ASSERT_NUMBER(judge("qs1,QS2 " KEY " comment\n", "Qs2", 22), HOST_KEY_KNOWN);
-    ASSERT_NUMBER(judge(" \tqs2\t" KEY "\r\n", "qs2", 22), HOST_KEY_KNOWN);
-    ASSERT_NUMBER(judge("q*,x " KEY, "qs2", 22), HOST_KEY_KNOWN);
-    ASSERT_NUMBER(judge("qs? " KEY, "qs22", 22), HOST_KEY_NEW);
-    ASSERT_NUMBER(judge("q*,!qs2 " KEY, "qs2", 22), HOST_KEY_NEW);
-    ASSERT_NUMBER(judge("#x,qs2 " KEY, "qs2", 22), HOST_KEY_NEW);
-    ASSERT_NUMBER(judge(HASHED_QS2 " " KEY, "qs2", 22), HOST_KEY_KNOWN);
-    ASSERT_NUMBER(judge(HASHED_QS2 " " KEY, "qs3", 22), HOST_KEY_NEW);
+    ASSERT_NUMBER(status("qs1,QS2 " KEY " comment\n", "Qs2", 22), HOST_KEY_KNOWN);
+    ASSERT_NUMBER(status(" \tqs2\t" KEY "\r\n", "qs2", 22), HOST_KEY_KNOWN);
+    ASSERT_NUMBER(status("q*,x " KEY, "qs2", 22), HOST_KEY_KNOWN);
+    ASSERT_NUMBER(status("qs? " KEY, "qs22", 22), HOST_KEY_NEW);
+    ASSERT_NUMBER(status("q*,!qs2 " KEY, "qs2", 22), HOST_KEY_NEW);
+    ASSERT_NUMBER(status("#x,qs2 " KEY, "qs2", 22), HOST_KEY_NEW);
+    ASSERT_NUMBER(status(HASHED_QS2 " " KEY, "qs2", 22), HOST_KEY_KNOWN);
+    ASSERT_NUMBER(status(HASHED_QS2 " " KEY, "qs3", 22), HOST_KEY_NEW);
 }
 
 static void any_other_key_on_record_means_a_change(void)
 {
-    ASSERT_NUMBER(judge("qs2 " OTHER_KEY, "qs2", 22), HOST_KEY_CHANGED);
-    ASSERT_NUMBER(judge("qs2 " ECDSA_KEY, "qs2", 22), HOST_KEY_CHANGED);
-    ASSERT_NUMBER(judge("qs2 " OTHER_KEY "\nqs2 " KEY, "qs2", 22), HOST_KEY_KNOWN);
+    ASSERT_NUMBER(status("qs2 " OTHER_KEY, "qs2", 22), HOST_KEY_CHANGED);
+    ASSERT_NUMBER(status("qs2 " ECDSA_KEY, "qs2", 22), HOST_KEY_CHANGED);
+    ASSERT_NUMBER(status("qs2 " OTHER_KEY "\nqs2 " KEY, "qs2", 22), HOST_KEY_KNOWN);
 }
 
 static void an_entry_without_the_port_can_only_vouch(void)
 {
-    ASSERT_NUMBER(judge("qs2 " KEY, "qs2", 12345), HOST_KEY_KNOWN);
-    ASSERT_NUMBER(judge("qs2 " OTHER_KEY, "qs2", 12345), HOST_KEY_NEW);
-    ASSERT_NUMBER(judge("qs2 " KEY "\n[qs2]:12345 " OTHER_KEY, "qs2", 12345), HOST_KEY_CHANGED);
-    ASSERT_NUMBER(judge("[qs2]:12345 " KEY, "qs2", 22), HOST_KEY_NEW);
+    ASSERT_NUMBER(status("qs2 " KEY, "qs2", 12345), HOST_KEY_KNOWN);
+    ASSERT_NUMBER(status("qs2 " OTHER_KEY, "qs2", 12345), HOST_KEY_NEW);
+    ASSERT_NUMBER(status("qs2 " KEY "\n[qs2]:12345 " OTHER_KEY, "qs2", 12345), HOST_KEY_CHANGED);
+    ASSERT_NUMBER(status("[qs2]:12345 " KEY, "qs2", 22), HOST_KEY_NEW);
 }
 
 static void damaged_lines_hide_nothing(void)
 {
 #define DAMAGED "qs2\nqs2 ssh-ed25519\nqs2 ssh-ed25519 AAAA\nqs2 ssh-new AAAA\n|1|\n|1|a|b c d\n@\n"
-    ASSERT_NUMBER(judge(DAMAGED, "qs2", 22), HOST_KEY_NEW);
-    ASSERT_NUMBER(judge(DAMAGED "qs2 " OTHER_KEY, "qs2", 22), HOST_KEY_CHANGED);
+    ASSERT_NUMBER(status(DAMAGED, "qs2", 22), HOST_KEY_NEW);
+    ASSERT_NUMBER(status(DAMAGED "qs2 " OTHER_KEY, "qs2", 22), HOST_KEY_CHANGED);
 }
 
 static void the_file_with_the_old_key_is_named(void)
@@ -78,9 +78,8 @@ static void the_file_with_the_old_key_is_named(void)
     test_write_file("global", "qs2 " OTHER_KEY);
     g_autoptr(SshConfig) config = config_for("qs2", 22);
     g_autoptr(KnownHost) known = known_host_find(config);
-    const char *file = NULL;
-    ASSERT_NUMBER(known_host_judge(known, KEY, &file), HOST_KEY_CHANGED);
-    ASSERT_TEXT(file, "./global");
+    ASSERT_NUMBER(known_host_check(known, KEY), HOST_KEY_CHANGED);
+    ASSERT_TEXT(known->file, "./global");
 }
 
 static void markers_count_for_their_hosts_only(void)
@@ -111,11 +110,11 @@ static void a_key_is_recorded_once_on_a_line_of_its_own(void)
 
 static void a_hashed_record_hides_the_name(void)
 {
-    g_autoptr(SshConfig) config = config_for("secret-host", 22);
-    config->hash_known_hosts = true;
+    const LoginRequest request = {"secret-host"};
+    g_autoptr(SshConfig) config = config_parse("hashknownhosts yes", &request, ".");
     ASSERT_NUMBER(known_host_record(config, KEY), 0);
     CU_ASSERT_PTR_NULL(strstr(recorded(), "secret-host"));
-    ASSERT_NUMBER(judge(recorded(), "secret-host", 22), HOST_KEY_KNOWN);
+    ASSERT_NUMBER(status(recorded(), "secret-host", 22), HOST_KEY_KNOWN);
 }
 
 static void a_failure_to_record_is_reported(void)

@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -23,13 +22,14 @@ struct Child {
     char **argv;
     int stream[2], errors[2];
     int stop;
-    GThread *keeper;
-    GMutex lock;
-    GCond spawn_ended;
+    GThread *thread;
+    GAsyncQueue *spawned;
     GPid pid;
     GError *spawn_error;
     Tail tail;
 };
+
+static GMutex errors_lock;
 
 static void die_with_parent(void *parent)
 {
@@ -56,22 +56,20 @@ static void spawn(Child *child)
 static bool collect_errors(Child *child)
 {
     char bytes[65536];
-    g_mutex_lock(&child->lock);
+    g_mutex_lock(&errors_lock);
     ssize_t count = read(child->errors[OURS], bytes, sizeof bytes);
     if (count > 0)
         tail_append(&child->tail, bytes, count);
-    g_mutex_unlock(&child->lock);
+    g_mutex_unlock(&errors_lock);
     return count != 0;
 }
 
 /* The kernel kills the child when the thread that made it ends, so that thread is our own. */
-static void *keep(void *data)
+static void *run(void *data)
 {
     Child *child = data;
-    g_mutex_lock(&child->lock);
     spawn(child);
-    g_cond_signal(&child->spawn_ended);
-    g_mutex_unlock(&child->lock);
+    g_async_queue_push(child->spawned, child);
 
     struct pollfd wanted[] = {{child->stop, POLLIN}, {child->errors[OURS], POLLIN}};
     while (!wanted[0].revents) {
@@ -100,17 +98,13 @@ Child *child_start(char **argv, int *socket, GError **error)
 {
     g_autoptr(Child) child = g_new(Child, 1);
     *child = (Child){argv, .stream = {-1, -1}, .errors = {-1, -1}, .stop = -1};
-    g_mutex_init(&child->lock);
-    g_cond_init(&child->spawn_ended);
+    child->spawned = g_async_queue_new();
     if (!open_descriptors(child)) {
         g_set_error_literal(error, G_SPAWN_ERROR, G_SPAWN_ERROR_FAILED, g_strerror(errno));
         return NULL;
     }
-    child->keeper = g_thread_new("ssh-child", keep, child);
-    g_mutex_lock(&child->lock);
-    while (!child->pid && !child->spawn_error)
-        g_cond_wait(&child->spawn_ended, &child->lock);
-    g_mutex_unlock(&child->lock);
+    child->thread = g_thread_new("ssh-child", run, child);
+    g_async_queue_pop(child->spawned);
     if (child->spawn_error) {
         g_propagate_error(error, child->spawn_error);
         return NULL;
@@ -125,9 +119,9 @@ Child *child_start(char **argv, int *socket, GError **error)
 char *child_errors(Child *child)
 {
     collect_errors(child);
-    g_mutex_lock(&child->lock);
+    g_mutex_lock(&errors_lock);
     char *text = g_strdup(child->tail.text);
-    g_mutex_unlock(&child->lock);
+    g_mutex_unlock(&errors_lock);
     return text;
 }
 
@@ -138,16 +132,37 @@ void child_free(Child *child)
         kill(-child->pid, SIGKILL);
         TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
     }
-    if (child->keeper) {
+    if (child->thread) {
         eventfd_write(child->stop, 1);
-        g_thread_join(child->keeper);
+        g_thread_join(child->thread);
     }
     for (int side = OURS; side <= THEIRS; side++) {
         close_if_open(&child->stream[side]);
         close_if_open(&child->errors[side]);
     }
     close_if_open(&child->stop);
-    g_cond_clear(&child->spawn_ended);
-    g_mutex_clear(&child->lock);
+    g_async_queue_unref(child->spawned);
     g_free(child);
+}
+
+char *child_output(char **argv, Deadline deadline, char **errors, GError **error)
+{
+    enum {
+        LONGEST = 1024 * 1024
+    };
+    int socket = -1;
+    g_autoptr(Child) child = child_start(argv, &socket, error);
+    if (!child)
+        return NULL;
+    shutdown(socket, SHUT_WR);
+    GString *text = g_string_new(NULL);
+    char bytes[8192];
+    ssize_t count = 1;
+    while (text->len < LONGEST && deadline_wait_readable(deadline, socket) &&
+           (count = read(socket, bytes, sizeof bytes)) > 0)
+        g_string_append_len(text, bytes, count);
+    close(socket);
+    if (errors)
+        *errors = child_errors(child);
+    return g_string_free(text, count > 0);
 }

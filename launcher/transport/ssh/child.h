@@ -1,7 +1,7 @@
 /* A program with no terminal, a socket for its stdin and stdout, and a life no longer than ours. */
 #pragma once
 
-#include <glib.h>
+#include "base/deadline.h"
 
 typedef struct Child Child;
 
@@ -12,3 +12,7 @@ char *child_errors(Child *child);
 /* Kills it and its process group. */
 void child_free(Child *child);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Child, child_free)
+
+/* What a program prints; `errors` may be NULL. NULL if it is late, or does not start and so sets
+ * the error. */
+char *child_output(char **argv, Deadline deadline, char **errors, GError **error);

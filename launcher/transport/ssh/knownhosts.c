@@ -10,18 +10,6 @@ enum {
     SHA1_SIZE = 20
 };
 
-typedef struct {
-    char *key;
-    const char *file;
-    bool lacks_port; /* such an entry can vouch for a key, but not speak against one */
-} Entry;
-
-static void entry_free(void *entry)
-{
-    g_free(((Entry *)entry)->key);
-    g_free(entry);
-}
-
 static char *hash_name(const char *name, const guint8 *salt, size_t salt_size)
 {
     guint8 digest[SHA1_SIZE];
@@ -76,7 +64,7 @@ static bool is_key(const char *type, const char *base64)
     return valid;
 }
 
-static void read_line(KnownHost *host, char *line, const char *file, const char *bare_name)
+static void read_line(KnownHost *host, char *line, const char *file, const char *name)
 {
     const char *blanks = " \t\r";
     char *rest = NULL;
@@ -84,19 +72,27 @@ static void read_line(KnownHost *host, char *line, const char *file, const char 
     bool has_marker = names && names[0] == '@';
     if (has_marker)
         names = strtok_r(NULL, blanks, &rest);
-    if (!names || names[0] == '#')
-        return;
-    bool exact = matches(names, host->name);
-    if (!exact && !(bare_name && matches(names, bare_name)))
+    if (!names || names[0] == '#' || !matches(names, name))
         return;
     host->has_markers |= has_marker;
     const char *type = strtok_r(NULL, blanks, &rest);
     const char *base64 = strtok_r(NULL, blanks, &rest);
-    if (has_marker || !base64 || !is_key(type, base64))
-        return;
-    Entry *entry = g_new(Entry, 1);
-    *entry = (Entry){g_strconcat(type, " ", base64, NULL), file, !exact};
-    g_ptr_array_add(host->entries, entry);
+    if (!has_marker && base64 && is_key(type, base64)) {
+        g_ptr_array_add(host->keys, g_strconcat(type, " ", base64, NULL));
+        host->file = file;
+    }
+}
+
+static void read_files(KnownHost *host, const GPtrArray *files, const char *name)
+{
+    for (unsigned i = 0; i < files->len; i++) {
+        g_autofree char *text = NULL;
+        if (!g_file_get_contents(files->pdata[i], &text, NULL, NULL))
+            continue;
+        char *rest = NULL;
+        for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+            read_line(host, line, files->pdata[i], name);
+    }
 }
 
 KnownHost *known_host_find(const SshConfig *config)
@@ -106,15 +102,12 @@ KnownHost *known_host_find(const SshConfig *config)
     KnownHost *host = g_new0(KnownHost, 1);
     host->name =
         has_port ? g_strdup_printf("[%s]:%u", bare_name, config->port) : g_strdup(bare_name);
-    host->entries = g_ptr_array_new_with_free_func(entry_free);
-    for (unsigned i = 0; i < config->known_hosts->len; i++) {
-        const char *file = config->known_hosts->pdata[i];
-        g_autofree char *text = NULL;
-        if (!g_file_get_contents(file, &text, NULL, NULL))
-            continue;
-        char *rest = NULL;
-        for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
-            read_line(host, line, file, has_port ? bare_name : NULL);
+    host->keys = g_ptr_array_new_with_free_func(g_free);
+    read_files(host, config->known_hosts, host->name);
+    if (has_port && host->keys->len == 0) {
+        /* An entry without the port can vouch for a key, but not speak against one. */
+        read_files(host, config->known_hosts, bare_name);
+        host->file = NULL;
     }
     return host;
 }
@@ -122,30 +115,15 @@ KnownHost *known_host_find(const SshConfig *config)
 void known_host_free(KnownHost *host)
 {
     g_free(host->name);
-    g_ptr_array_unref(host->entries);
+    g_ptr_array_unref(host->keys);
     g_free(host);
-}
-
-static bool has_entry_with_port(const KnownHost *host)
-{
-    for (unsigned i = 0; i < host->entries->len; i++) {
-        if (!((const Entry *)host->entries->pdata[i])->lacks_port)
-            return true;
-    }
-    return false;
 }
 
 static bool has_key_for(const KnownHost *host, const char *algorithm)
 {
     g_autofree char *prefix =
         g_strconcat(g_str_has_prefix(algorithm, "rsa-sha2-") ? "ssh-rsa" : algorithm, " ", NULL);
-    bool needs_port = has_entry_with_port(host);
-    for (unsigned i = 0; i < host->entries->len; i++) {
-        const Entry *entry = host->entries->pdata[i];
-        if (g_str_has_prefix(entry->key, prefix) && !(needs_port && entry->lacks_port))
-            return true;
-    }
-    return false;
+    return g_ptr_array_find_with_equal_func(host->keys, prefix, (GEqualFunc)g_str_has_prefix, NULL);
 }
 
 char *known_host_prefer(const KnownHost *host, const char *algorithms)
@@ -162,18 +140,11 @@ char *known_host_prefer(const KnownHost *host, const char *algorithms)
     return g_string_free(ordered, FALSE);
 }
 
-HostKeyVerdict known_host_judge(const KnownHost *host, const char *key, const char **file)
+HostKeyStatus known_host_check(const KnownHost *host, const char *key)
 {
-    bool needs_port = has_entry_with_port(host);
-    for (unsigned i = 0; i < host->entries->len; i++) {
-        const Entry *entry = host->entries->pdata[i];
-        if (needs_port && entry->lacks_port)
-            continue;
-        if (g_str_equal(entry->key, key))
-            return HOST_KEY_KNOWN;
-        *file = entry->file;
-    }
-    return needs_port ? HOST_KEY_CHANGED : HOST_KEY_NEW;
+    if (g_ptr_array_find_with_equal_func(host->keys, key, g_str_equal, NULL))
+        return HOST_KEY_KNOWN;
+    return host->file ? HOST_KEY_CHANGED : HOST_KEY_NEW;
 }
 
 static char *hash_with_new_salt(const char *name)
@@ -207,11 +178,11 @@ int known_host_record(const SshConfig *config, const char *key)
     static GMutex lock;
     g_mutex_lock(&lock);
     g_autoptr(KnownHost) host = known_host_find(config);
-    const char *file = NULL;
     int problem = 0;
-    if (known_host_judge(host, key, &file) == HOST_KEY_NEW) {
-        g_autofree char *name =
-            config->hash_known_hosts ? hash_with_new_salt(host->name) : g_strdup(host->name);
+    if (known_host_check(host, key) == HOST_KEY_NEW) {
+        g_autofree char *name = config_get(config, "hashknownhosts")
+                                    ? hash_with_new_salt(host->name)
+                                    : g_strdup(host->name);
         problem = append_line(config->record_in, name, key);
     }
     g_mutex_unlock(&lock);

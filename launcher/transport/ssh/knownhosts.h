@@ -5,16 +5,17 @@
 #include "launcher/transport/ssh/config.h"
 
 typedef struct {
-    char *name;         /* "host", or "[host]:port" */
-    GPtrArray *entries; /* private */
-    bool has_markers;   /* an @cert-authority or @revoked line applies */
+    char *name;       /* "host", or "[host]:port" */
+    GPtrArray *keys;  /* "TYPE BASE64" */
+    const char *file; /* NULL, or one that has a key under that very name */
+    bool has_markers; /* an @cert-authority or @revoked line applies */
 } KnownHost;
 
 typedef enum {
     HOST_KEY_KNOWN,
     HOST_KEY_NEW,
     HOST_KEY_CHANGED,
-} HostKeyVerdict;
+} HostKeyStatus;
 
 KnownHost *known_host_find(const SshConfig *config);
 void known_host_free(KnownHost *host);
@@ -22,7 +23,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(KnownHost, known_host_free)
 
 /* The same comma-separated algorithms, with those of the keys on record first. */
 char *known_host_prefer(const KnownHost *host, const char *algorithms);
-/* The key is "TYPE BASE64". For a changed key, `file` is where the old one is. */
-HostKeyVerdict known_host_judge(const KnownHost *host, const char *key, const char **file);
+HostKeyStatus known_host_check(const KnownHost *host, const char *key);
 /* Adds the key to config->record_in, unless another thread just did. Returns 0 or an errno. */
 int known_host_record(const SshConfig *config, const char *key);

@@ -1,12 +1,9 @@
 #include "launcher/transport/ssh/login.h"
 
-#include "launcher/transport/ssh/complaint.h"
-#include "launcher/transport/ssh/dial.h"
-#include "launcher/transport/ssh/direct.h"
-#include "launcher/transport/ssh/external.h"
-#include "launcher/transport/ssh/gate.h"
-#include "launcher/transport/ssh/local.h"
-#include "launcher/transport/ssh/pump.h"
+#include "launcher/transport/ssh/diagnose.h"
+#include "launcher/transport/ssh/openssh.h"
+#include "launcher/transport/ssh/relay.h"
+#include "launcher/transport/ssh/tcp.h"
 
 #include <errno.h>
 #include <string.h>
@@ -16,10 +13,9 @@
 enum {
     PROXY_FANOUT = 8
 };
-#define ALL_LOGINS ""
 
 struct Login {
-    Pump *pump; /* one of these two */
+    Relay *relay; /* one of these two */
     Child *child;
     int socket;
     char *method;
@@ -28,237 +24,230 @@ struct Login {
 };
 
 typedef struct {
-    const LoginRequest *request;
     GPtrArray *findings;
     Deadline deadline;
     SshConfig *config;
-    Keyring *keyring;
-    struct addrinfo *addresses;
-    Fault name_fault; /* counts only if libssh is to connect */
-    Fault fault;
+    UserKeys *keys;
+    Addresses *addresses; /* looked up when first needed */
+    bool identities_only; /* the login needed none of the agent's other keys */
+    Failure failure;
 } Attempt;
 
-static Login *login_new(Pump *pump, Child *child, int socket, char *method)
+typedef struct {
+    unsigned holders;
+    GCond released;
+} Semaphore;
+
+static GMutex semaphores_lock;
+
+/* Waits until the semaphore of this name has fewer holders than the limit. */
+static Semaphore *semaphore_acquire(const char *name, unsigned limit)
+{
+    static GData *semaphores;
+    g_mutex_lock(&semaphores_lock);
+    Semaphore *semaphore = g_datalist_get_data(&semaphores, name);
+    if (!semaphore) {
+        semaphore = g_new0(Semaphore, 1);
+        g_cond_init(&semaphore->released);
+        g_datalist_set_data(&semaphores, name, semaphore);
+    }
+    while (semaphore->holders >= MAX(limit, 1))
+        g_cond_wait(&semaphore->released, &semaphores_lock);
+    semaphore->holders++;
+    g_mutex_unlock(&semaphores_lock);
+    return semaphore;
+}
+
+static void semaphore_release(Semaphore *semaphore)
+{
+    g_mutex_lock(&semaphores_lock);
+    semaphore->holders--;
+    g_cond_signal(&semaphore->released);
+    g_mutex_unlock(&semaphores_lock);
+}
+
+static Login *login_new(Relay *relay, Child *child, int socket, char *method)
 {
     Login *login = g_new(Login, 1);
-    *login = (Login){pump, child, socket, method};
+    *login = (Login){relay, child, socket, method};
     return login;
 }
 
-static Login *login_from_session(Session *session, Fault *fault)
+static Login *login_from_session(Session *session, Failure *failure)
 {
     int socket = -1;
-    Pump *pump = session ? pump_start(session, &socket, fault) : NULL;
-    return pump ? login_new(pump, NULL, socket, g_strdup("libssh")) : NULL;
+    Relay *relay = session ? relay_start(session, &socket, failure) : NULL;
+    return relay ? login_new(relay, NULL, socket, g_strdup("libssh")) : NULL;
 }
 
-static const char *proxy_of(const SshConfig *config)
+static const Addresses *addresses_of(Attempt *attempt)
 {
-    return config->jump ? config->jump : config->proxy_command;
-}
-
-static const struct addrinfo *addresses_of(Attempt *attempt)
-{
-    if (!attempt->addresses && attempt->name_fault.kind == FAULT_NONE)
-        attempt->addresses = resolve(attempt->config, attempt->deadline, &attempt->name_fault);
+    if (!attempt->addresses)
+        attempt->addresses = addresses_resolve(attempt->config, attempt->deadline);
     return attempt->addresses;
 }
 
 /* A port in the config means a tunnel or a container; horovodrun's -p means nothing of the kind. */
 static unsigned configured_port(const Attempt *attempt)
 {
-    if (!attempt->request->port)
+    LoginRequest without_port = *attempt->config->request;
+    if (!without_port.port)
         return attempt->config->port;
-    LoginRequest without_port = *attempt->request;
     without_port.port = 0;
-    g_auto(Fault) ignored = {FAULT_NONE};
-    g_autoptr(SshConfig) config = external_config(&without_port, attempt->deadline, &ignored);
+    g_auto(Failure) ignored = {FAILURE_NONE};
+    g_autoptr(SshConfig) config = openssh_config(&without_port, attempt->deadline, &ignored);
     return config->port;
 }
 
 static bool leads_back_here(Attempt *attempt)
 {
     const SshConfig *config = attempt->config;
-    return attempt->request->may_be_local && !proxy_of(config) &&
+    return config->request->may_be_local && !config->proxy &&
            g_str_equal(config->user, g_get_user_name()) &&
-           (local_name(config->hostname) || local_address(addresses_of(attempt))) &&
+           (g_ascii_strcasecmp(config->hostname, "localhost") == 0 ||
+            g_ascii_strcasecmp(config->hostname, g_get_host_name()) == 0 ||
+            addresses_are_local(addresses_of(attempt))) &&
            configured_port(attempt) == 22;
 }
 
-static bool is_about_keys(FaultKind kind)
+static Login *run_openssh(Attempt *attempt, const char *reason, bool identities_only,
+                          Failure *failure)
 {
-    return kind == FAULT_KEYS_REJECTED || kind == FAULT_TOO_MANY_KEYS;
-}
-
-static Login *run_program(Attempt *attempt, const char *reason, bool named_key_only, Fault *fault)
-{
-    const LoginRequest *request = attempt->request;
-    g_auto(GStrv) argv = external_argv(request, attempt->config, named_key_only);
-    g_autofree char *errors = NULL;
     int socket = -1;
-    Child *child =
-        external_login(argv, attempt->config, attempt->deadline, &socket, &errors, fault);
-    Finding *note = complaint_new_host_key(errors, request->host, attempt->config);
-    if (note)
-        findings_take(attempt->findings, note);
-    return child ? login_new(NULL, child, socket, g_strdup_printf("%s (%s)", argv[0], reason))
+    attempt->identities_only = identities_only;
+    Child *child = openssh_login(attempt->config, identities_only, attempt->deadline, &socket,
+                                 attempt->findings, failure);
+    char **command = attempt->config->request->ssh_command;
+    return child ? login_new(NULL, child, socket,
+                             g_strdup_printf("%s (%s)", command ? command[0] : "ssh", reason))
                  : NULL;
 }
 
-static Login *log_in_with_program(Attempt *attempt, const char *reason)
+static Login *log_in_with_openssh(Attempt *attempt, const char *reason)
 {
-    const char *proxy = proxy_of(attempt->config);
-    /* Chains that start with the same jump host share its limit. */
-    g_autofree char *gate = proxy ? g_strndup(proxy, strcspn(proxy, ",")) : NULL;
-    if (gate) {
-        gate_enter(gate, PROXY_FANOUT);
-        attempt->deadline = deadline_after(attempt->request->timeout);
+    const SshConfig *config = attempt->config;
+    Semaphore *semaphore = NULL;
+    if (config->proxy) {
+        /* Chains that start with the same jump host share its limit. */
+        g_autofree char *first = g_strndup(config->proxy, strcspn(config->proxy, ","));
+        semaphore = semaphore_acquire(first, PROXY_FANOUT);
+        attempt->deadline = deadline_after(config->request->timeout);
     }
     /* ssh offers all that the agent holds before the key of -i, unless told otherwise. */
-    bool key_first =
-        attempt->request->key && attempt->config->agent && !attempt->config->identities_only;
-    Login *login = run_program(attempt, reason, key_first, &attempt->fault);
-    if (!login && key_first && is_about_keys(attempt->fault.kind)) {
-        g_auto(Fault) ignored = {FAULT_NONE};
-        login = run_program(attempt, reason, false, &ignored);
-    }
-    if (gate)
-        gate_leave(gate);
+    bool key_first = config->request->key && config->agent && !config->identities_only;
+    Login *login = run_openssh(attempt, reason, key_first, &attempt->failure);
+    FailureKind kind = attempt->failure.kind;
+    g_auto(Failure) ignored = {FAILURE_NONE};
+    if (key_first && (kind == FAILURE_KEYS_REJECTED || kind == FAILURE_TOO_MANY_KEYS))
+        login = run_openssh(attempt, reason, false, &ignored);
+    if (semaphore)
+        semaphore_release(semaphore);
     return login;
 }
 
 /* NULL if libssh can do it. */
-static const char *reason_for_program(const Attempt *attempt, const KnownHost *known)
+static const char *reason_for_openssh(const SshConfig *config, const UserKeys *keys,
+                                      const KnownHost *known)
 {
-    const SshConfig *config = attempt->config;
-    const Keyring *keyring = attempt->keyring;
-    if (attempt->request->ssh_command)
+    if (config->request->ssh_command)
         return "--ssh-command";
-    if (config->beyond_libssh)
-        return config->beyond_libssh;
+    if (config_beyond_libssh(config))
+        return config_beyond_libssh(config);
     if (config->control_path && g_file_test(config->control_path, G_FILE_TEST_EXISTS))
         return "ControlMaster";
     if (known->has_markers)
         return "a certificate authority or a revoked key in known_hosts";
-    if (keyring->has_certificate)
+    if (keys->has_certificate)
         return "a user certificate";
     /* libssh can try all of an agent's keys, but cannot pick one. */
-    const char *key = attempt->request->key;
-    bool named_key_is_shut =
-        key && (g_strcmp0(key, keyring->locked) == 0 || g_strcmp0(key, keyring->unusable) == 0);
-    bool only_shut_keys = config->identities_only && keyring->keys->len == 0;
-    return config->agent && (named_key_is_shut || only_shut_keys) ? "one key of the agent" : NULL;
-}
-
-/* A fault with the host key is never among these. */
-static const char *reason_to_retry(FaultKind kind)
-{
-    if (is_about_keys(kind) || kind == FAULT_PASSWORD_ONLY || kind == FAULT_SECOND_FACTOR ||
-        kind == FAULT_OTHER)
-        return "libssh could not log in";
-    return kind == FAULT_HANDSHAKE ? "libssh's handshake failed" : NULL;
-}
-
-static bool is_about_host_key(FaultKind kind)
-{
-    return kind == FAULT_HOST_KEY_CHANGED || kind == FAULT_HOST_KEY_REVOKED ||
-           kind == FAULT_HOST_KEY_UNKNOWN;
-}
-
-static Login *retry_with_program(Attempt *attempt, const char *reason)
-{
-    g_auto(Fault) second = {FAULT_NONE};
-    Login *login = run_program(attempt, reason, false, &second);
-    /* libssh's account is the more exact, unless ssh came further. */
-    bool came_further = attempt->fault.kind == FAULT_HANDSHAKE &&
-                        (is_about_host_key(second.kind) || is_about_keys(second.kind) ||
-                         second.kind == FAULT_PASSWORD_ONLY);
-    if (came_further) {
-        Fault first = attempt->fault;
-        attempt->fault = second;
-        second = first;
-    }
-    return login;
+    const char *key = config->request->key;
+    bool named_key_not_loaded =
+        key && (g_strcmp0(key, keys->locked) == 0 || g_strcmp0(key, keys->unusable) == 0);
+    bool none_loaded = config->identities_only && keys->loaded->len == 0;
+    return config->agent && (named_key_not_loaded || none_loaded) ? "one key of the agent" : NULL;
 }
 
 static Login *log_in_with_libssh(Attempt *attempt, const KnownHost *known)
 {
-    Fault *fault = &attempt->fault;
-    if (!addresses_of(attempt)) {
-        fault_set(fault, FAULT_NAME, attempt->name_fault.detail);
-        return NULL;
-    }
-    int socket = dial(attempt->addresses, attempt->deadline, fault);
+    Failure *failure = &attempt->failure;
+    int socket = tcp_connect(addresses_of(attempt), attempt->deadline, failure);
     if (socket < 0)
         return NULL;
-    const DirectLogin direct = {attempt->request, attempt->config, known, attempt->keyring,
-                                attempt->findings};
-    Login *login =
-        login_from_session(direct_login(&direct, socket, attempt->deadline, fault), fault);
-    const char *reason = login ? NULL : reason_to_retry(fault->kind);
-    return reason ? retry_with_program(attempt, reason) : login;
+    Session *session = session_open(socket, attempt->config, attempt->keys, known,
+                                    attempt->deadline, attempt->findings, failure);
+    attempt->identities_only = session && !session->used_agent;
+    if (!failure->try_openssh)
+        return login_from_session(session, failure);
+    const char *reason = failure->kind == FAILURE_HANDSHAKE ? "libssh's handshake failed"
+                                                            : "libssh could not log in";
+    Failure second = {FAILURE_NONE};
+    Login *login = run_openssh(attempt, reason, false, &second);
+    /* libssh's account stands unless only ssh got an answer from the host. */
+    bool ssh_came_further = !failure->denied && second.denied && second.kind != FAILURE_PROGRAM;
+    failure_clear(ssh_came_further ? failure : &second);
+    if (ssh_came_further)
+        *failure = second;
+    return login;
 }
 
 static Login *log_in(Attempt *attempt)
 {
-    const char *key = attempt->request->key;
+    const char *key = attempt->config->request->key;
     bool is_folder = key && g_file_test(key, G_FILE_TEST_IS_DIR);
     if (is_folder || (key && access(key, R_OK) != 0)) {
-        fault_set(&attempt->fault, FAULT_KEY_FILE, g_strerror(is_folder ? EISDIR : errno));
+        failure_set(&attempt->failure, FAILURE_KEY_FILE, g_strerror(is_folder ? EISDIR : errno));
         return NULL;
     }
-    attempt->keyring = keyring_load(attempt->config);
     g_autoptr(KnownHost) known = known_host_find(attempt->config);
-    const char *reason = reason_for_program(attempt, known);
-    return reason ? log_in_with_program(attempt, reason) : log_in_with_libssh(attempt, known);
+    const char *reason = reason_for_openssh(attempt->config, attempt->keys, known);
+    return reason ? log_in_with_openssh(attempt, reason) : log_in_with_libssh(attempt, known);
 }
 
-static void report_failure(Attempt *attempt)
+static LoginResult log_in_or_explain(Attempt *attempt, Login **login)
 {
-    if (attempt->fault.kind == FAULT_KEYS_REJECTED)
-        keyring_ask_agent(attempt->keyring, attempt->config, attempt->deadline);
-    findings_take(attempt->findings, fault_finding(&attempt->fault, attempt->request,
-                                                   attempt->config, attempt->keyring));
+    const SshConfig *config = attempt->config;
+    const Failure *failure = &attempt->failure;
+    g_autoptr(UserKeys) keys = attempt->keys = user_keys_load(config);
+    if (failure->kind == FAILURE_NONE && (*login = log_in(attempt))) {
+        (*login)->ssh_argv = openssh_argv(config, attempt->identities_only, NULL);
+        (*login)->by_hand = ssh_by_hand(config);
+        return LOGIN_OPEN;
+    }
+    g_autofree char *agent_keys = failure->kind == FAILURE_KEYS_REJECTED && config->agent
+                                      ? openssh_agent_keys(config, attempt->deadline)
+                                      : NULL;
+    findings_take(attempt->findings,
+                  failure_finding(failure, config, keys, agent_keys ? agent_keys : ""));
+    return failure->denied ? LOGIN_DENIED : LOGIN_FAILED;
 }
 
 LoginResult login_open(const LoginRequest *request, Login **login, GPtrArray *findings)
 {
-    gate_enter(ALL_LOGINS, request->fanout);
-    Attempt attempt = {request, findings, deadline_after(request->timeout)};
-    attempt.config = external_config(request, attempt.deadline, &attempt.fault);
+    Semaphore *semaphore = semaphore_acquire("all logins", request->fanout);
+    Attempt attempt = {findings, deadline_after(request->timeout)};
+    attempt.config = openssh_config(request, attempt.deadline, &attempt.failure);
+    *login = NULL;
     /* Even with a broken ssh config, a job can run on this machine. */
-    bool is_local = leads_back_here(&attempt);
-    *login = is_local || attempt.fault.kind != FAULT_NONE ? NULL : log_in(&attempt);
-    if (!is_local && !*login)
-        report_failure(&attempt);
-    if (*login) {
-        LoginRequest bare = *request;
-        bare.command = NULL;
-        (*login)->ssh_argv = external_argv(&bare, attempt.config, false);
-        (*login)->by_hand = fault_ssh_by_hand(request, attempt.config);
-    }
-    gate_leave(ALL_LOGINS);
-    LoginResult failure = fault_is_denial(&attempt.fault) ? LOGIN_DENIED : LOGIN_FAILED;
-
-    g_clear_pointer(&attempt.keyring, keyring_free);
-    g_clear_pointer(&attempt.addresses, freeaddrinfo);
+    LoginResult result =
+        leads_back_here(&attempt) ? LOGIN_LOCAL : log_in_or_explain(&attempt, login);
+    semaphore_release(semaphore);
+    g_clear_pointer(&attempt.addresses, addresses_free);
     config_free(attempt.config);
-    fault_clear(&attempt.name_fault);
-    fault_clear(&attempt.fault);
-    return is_local ? LOGIN_LOCAL : *login ? LOGIN_OPEN : failure;
+    failure_clear(&attempt.failure);
+    return result;
 }
 
 Login *login_open_pinned(int socket, const char *user, const JobKey *host_key,
                          const JobKey *user_key, const char *command, double timeout,
                          GError **error)
 {
-    g_auto(Fault) fault = {FAULT_NONE};
-    Session *session = direct_login_pinned(socket, user, host_key, user_key, command,
-                                           deadline_after(timeout), &fault);
-    Login *login = login_from_session(session, &fault);
+    g_auto(Failure) failure = {FAILURE_NONE};
+    Session *session = session_open_pinned(socket, user, host_key, user_key, command,
+                                           deadline_after(timeout), &failure);
+    Login *login = login_from_session(session, &failure);
     if (!login)
-        g_set_error_literal(error, g_quark_from_static_string("login"), (int)fault.kind,
-                            fault.detail);
+        g_set_error_literal(error, g_quark_from_static_string("login"), (int)failure.kind,
+                            failure.detail);
     return login;
 }
 
@@ -271,10 +260,10 @@ int login_take_socket(Login *login)
 
 char *login_errors(Login *login)
 {
-    if (login->pump)
-        return pump_errors(login->pump);
+    if (login->relay)
+        return relay_errors(login->relay);
     g_autofree char *errors = child_errors(login->child);
-    return complaint_without_notices(errors);
+    return diagnose_strip_notices(errors);
 }
 
 const char *login_method(const Login *login)
@@ -296,7 +285,7 @@ void login_close(Login *login)
 {
     if (!login)
         return;
-    g_clear_pointer(&login->pump, pump_free);
+    g_clear_pointer(&login->relay, relay_free);
     g_clear_pointer(&login->child, child_free);
     if (login->socket >= 0)
         close(login->socket);

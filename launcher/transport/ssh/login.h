@@ -47,7 +47,8 @@ Login *login_open_pinned(int socket, const char *user, const JobKey *host_key,
                          GError **error);
 
 /* A stream socket for the command's stdin and stdout, which the caller must close. It reaches its
- * end when the command or the connection does, and closing it closes the command's stdin. */
+ * end when the command or the connection does, and closing it closes the command's stdin. Keep
+ * reading it: input may wait while output is not read. */
 int login_take_socket(Login *login);
 
 /* The last few KiB of the command's stderr, and why the connection broke if it did. Complete once

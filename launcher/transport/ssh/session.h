@@ -1,8 +1,9 @@
-/* The steps of a libssh login over a connected socket, all under one deadline. */
+/* Logs in with libssh, which reads no file of the user's, and starts a command. */
 #pragma once
 
-#include "launcher/transport/ssh/fault.h"
-#include "launcher/transport/ssh/watchdog.h"
+#include "base/deadline.h"
+#include "launcher/transport/ssh/failure.h"
+#include "launcher/transport/ssh/knownhosts.h"
 
 #include <libssh/libssh.h>
 
@@ -10,27 +11,17 @@ typedef struct {
     ssh_session ssh;
     ssh_channel channel;
     int socket; /* libssh has a copy, which it closes when it likes */
-    Deadline deadline;
-    Watchdog *watchdog;
+    bool used_agent;
 } Session;
 
-typedef enum {
-    OFFER_NOTHING, /* to learn which methods the server takes */
-    OFFER_KEY,
-    OFFER_AGENT, /* each of its keys */
-} Offer;
-
-/* Takes the socket. libssh will read no file of the user's. */
-Session *session_new(int socket, const char *user, Deadline deadline);
-bool session_handshake(Session *session, Fault *fault);
-/* Returns SSH_AUTH_SUCCESS, _DENIED, _PARTIAL or _ERROR. The key is for OFFER_KEY. */
-int session_offer(Session *session, Offer offer, ssh_key key);
-bool session_execute(Session *session, const char *command, Fault *fault);
-/* Lifts the deadline. False if it had passed, and the connection is cut. */
-bool session_end_login(Session *session);
+/* Both take a connected socket, and return NULL with a failure. */
+Session *session_open(int tcp, const SshConfig *config, const UserKeys *keys,
+                      const KnownHost *known, Deadline deadline, GPtrArray *findings,
+                      Failure *failure);
+Session *session_open_pinned(int tcp, const char *user, const JobKey *host_key,
+                             const JobKey *user_key, const char *command, Deadline deadline,
+                             Failure *failure);
 void session_free(Session *session);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)
 
 /* "TYPE BASE64", or NULL. */
-char *session_host_key(const Session *session);
 char *public_key_text(ssh_key key);

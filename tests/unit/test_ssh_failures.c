@@ -1,5 +1,5 @@
 #include "harness.h"
-#include "launcher/transport/ssh/complaint.h"
+#include "launcher/transport/ssh/diagnose.h"
 #include "launcher/transport/ssh/tail.h"
 
 #define PROXY_ENDED \
@@ -10,10 +10,10 @@ static Finding *diagnose_for(const LoginRequest *request, const char *config_tex
                              const char *errors)
 {
     g_autoptr(SshConfig) config = config_parse(config_text, request, ".");
-    g_autoptr(Keyring) keyring = keyring_load(config);
-    g_auto(Fault) fault = {FAULT_NONE};
-    complaint_diagnose(errors, config, &fault);
-    return fault_finding(&fault, request, config, keyring);
+    g_autoptr(UserKeys) keys = user_keys_load(config);
+    g_auto(Failure) failure = {FAILURE_NONE};
+    diagnose_failure(errors, config, &failure);
+    return failure_finding(&failure, config, keys, "");
 }
 
 static Finding *diagnose(const char *host, const char *config_text, const char *errors)
@@ -21,7 +21,7 @@ static Finding *diagnose(const char *host, const char *config_text, const char *
     return diagnose_for(&(LoginRequest){host, "ann"}, config_text, errors);
 }
 
-static void each_complaint_has_its_finding(void)
+static void each_message_has_its_finding(void)
 {
     const char *cases[][2] = {
         {"ssh: Could not resolve hostname qs2: Name or service not known\r\n", "ssh.name"},
@@ -65,11 +65,11 @@ static void only_the_hosts_own_login_counts(void)
 {
     g_autoptr(SshConfig) config = config_parse("", &(LoginRequest){"qs2"}, ".");
     const char *login = "Authenticated to qs2 ([10.0.0.2]:22) using \"publickey\".\r\n";
-    CU_ASSERT_TRUE(complaint_shows_login(login, config));
-    CU_ASSERT_FALSE(complaint_shows_login("Authenticated to qs22 ([10.0.0.22]:22).\r\n", config));
+    CU_ASSERT_TRUE(diagnose_logged_in(login, config));
+    CU_ASSERT_FALSE(diagnose_logged_in("Authenticated to qs22 ([10.0.0.22]:22).\r\n", config));
     const char *refusal = "exec request failed on channel 0\r\n";
-    CU_ASSERT_FALSE(complaint_shows_login(test_keep(g_strconcat(login, refusal, NULL)), config));
-    ASSERT_TEXT(test_keep(complaint_without_notices(login)), "");
+    CU_ASSERT_FALSE(diagnose_logged_in(test_keep(g_strconcat(login, refusal, NULL)), config));
+    ASSERT_TEXT(test_keep(diagnose_strip_notices(login)), "");
 }
 
 static void the_fix_for_a_changed_key_is_quoted(void)
@@ -90,7 +90,7 @@ static void a_fix_repeats_the_user_port_and_key(void)
     ASSERT_CONTAINS(test_keep(finding_fix(finding)), "ssh -v -i '/my key' -p 2222 'a;b@qs2' true");
 }
 
-static void complaints_that_name_their_hosts_merge(void)
+static void messages_that_name_their_hosts_merge(void)
 {
     g_autoptr(GPtrArray) findings = findings_new();
     findings_take(findings, diagnose("a", "", "a: a-b has a1 at hand"));
@@ -119,7 +119,74 @@ static void a_proxy_may_end_before_ssh_writes(void)
     ASSERT_TEXT(finding->check, "ssh.proxy");
 }
 
-TESTS(TEST(a_proxy_may_end_before_ssh_writes), TEST(each_complaint_has_its_finding),
-      TEST(a_jump_hosts_fault_is_not_laid_on_the_host), TEST(only_the_hosts_own_login_counts),
-      TEST(the_fix_for_a_changed_key_is_quoted), TEST(a_fix_repeats_the_user_port_and_key),
-      TEST(complaints_that_name_their_hosts_merge), TEST(a_tail_keeps_the_end));
+static void a_denial_is_told_from_no_answer(void)
+{
+    const struct {
+        const char *config, *errors;
+        bool denied;
+    } cases[] = {
+        {"", "ssh: Could not resolve hostname qs2: Temporary failure in name resolution", false},
+        {"", "ssh: connect to host qs2 port 22: Connection refused", false},
+        {"", "kex_exchange_identification: read: Connection reset by peer", false},
+        {"", "Connection closed by 10.0.0.2 port 22", false},
+        {"proxyjump j", "ssh: connect to host j port 22: No route to host\r\n" PROXY_ENDED, false},
+        {"proxyjump j", "ann@j: Permission denied (publickey).\r\n" PROXY_ENDED, true},
+        {"", "ann@qs2: Permission denied (publickey).", true},
+        {"", "Host key verification failed.", true},
+        {"", "Unable to negotiate with qs2 port 22: no matching cipher found.", true},
+        {"", "exec request failed on channel 0", true},
+    };
+    const LoginRequest request = {"qs2"};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(SshConfig) config = config_parse(cases[i].config, &request, ".");
+        g_auto(Failure) failure = {FAILURE_NONE};
+        diagnose_failure(cases[i].errors, config, &failure);
+        ASSERT_NUMBER(failure.denied, cases[i].denied);
+    }
+}
+
+/* A field that failure.c does not fill would be a critical message of GLib. */
+static void every_failure_has_a_fix_and_keeps_braces(void)
+{
+    g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL);
+    const char *configs[] = {"", "proxyjump j\nport 7\nstricthostkeychecking true\nuser root",
+                             "hostname other"};
+    const LoginRequest request = {"qs2", "{user}", .key = "/{key"};
+    for (size_t i = 0; i < G_N_ELEMENTS(configs); i++) {
+        g_autoptr(SshConfig) config = config_parse(configs[i], &request, ".");
+        g_autoptr(UserKeys) keys = user_keys_load(config);
+        for (FailureKind kind = FAILURE_NAME; kind <= FAILURE_SECOND_FACTOR; kind++) {
+            g_autoptr(Finding) finding =
+                failure_finding(&(Failure){kind, "{port}"}, config, keys, "ssh-rsa AAAA");
+            CU_ASSERT_TRUE(g_str_has_prefix(finding->check, "ssh.") && *finding->fix);
+        }
+    }
+    g_autoptr(Finding) finding = diagnose_for(&request, "", "{port}");
+    ASSERT_TEXT(finding->detail, "{port}");
+    ASSERT_CONTAINS(test_keep(finding_fix(finding)), "-i '/{key' '{user}@qs2' true");
+}
+
+static void the_agent_is_searched_for_the_locked_key(void)
+{
+    test_write_file("key.pub", "ssh-ed25519 AAAAmine me@here\n");
+    const LoginRequest request = {"qs2"};
+    g_autoptr(SshConfig) config = config_parse("", &request, ".");
+    g_autoptr(UserKeys) keys = user_keys_load(config);
+    keys->locked = "key";
+    const char *cases[][2] = {{"", "no agent is running"},
+                              {"The agent has no identities.\n", "your agent does not hold it"},
+                              {"ssh-ed25519 AAAAother x\n", "your agent does not hold it"},
+                              {"ssh-ed25519 AAAAmine x\n", "Tried what your agent holds."}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Finding) finding =
+            failure_finding(&(Failure){FAILURE_KEYS_REJECTED}, config, keys, cases[i][0]);
+        ASSERT_CONTAINS(finding->detail, cases[i][1]);
+    }
+}
+
+TESTS(TEST(a_denial_is_told_from_no_answer), TEST(every_failure_has_a_fix_and_keeps_braces),
+      TEST(the_agent_is_searched_for_the_locked_key), TEST(a_proxy_may_end_before_ssh_writes),
+      TEST(each_message_has_its_finding), TEST(a_jump_hosts_fault_is_not_laid_on_the_host),
+      TEST(only_the_hosts_own_login_counts), TEST(the_fix_for_a_changed_key_is_quoted),
+      TEST(a_fix_repeats_the_user_port_and_key), TEST(messages_that_name_their_hosts_merge),
+      TEST(a_tail_keeps_the_end));
