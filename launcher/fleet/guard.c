@@ -48,8 +48,9 @@ Guard *guard_run_at_death(const GPtrArray *commands)
 
 Guard *guard_repeat_until_death(const GPtrArray *commands, double seconds)
 {
-    g_autofree char *after = g_strdup_printf("sleep %.2f; done\n", seconds);
-    return start("while kill -0 $PPID; do\n", commands, after);
+    g_autofree char *after =
+        g_strdup_printf("sleep %.2f; done & read -r _; kill -KILL 0; }\n", seconds);
+    return start("{ while :; do\n", commands, after);
 }
 
 void guard_cancel(Guard *guard)

@@ -187,13 +187,21 @@ void fleet_enable_reconnection(Fleet *fleet)
     fleet->guard = guard_run_at_death(commands);
     guard_cancel(replaced);
     g_autoptr(GPtrArray) hosts = fleet_hosts(fleet);
+    double slowest_login = 0;
+    for (unsigned i = 0; i < hosts->len; i++)
+        slowest_login = MAX(slowest_login, ((FleetHost *)hosts->pdata[i])->liveness.login_seconds);
     for (unsigned i = 0; i < hosts->len; i++) {
         FleetHost *host = hosts->pdata[i];
         Helper *helper = host->connection.host_helper;
+        /* Ranks that are cut off must get their TERM together, or some would die of losing a peer.
+         */
+        host->liveness.login_seconds = slowest_login;
+        host->liveness.since_ping = 0;
         /* Without the guard, nothing but a closed connection would tell that gpurun was killed. */
         helper->may_detach = host->may_reconnect = host->connection.can_reopen && fleet->guard;
         if (helper->may_detach)
             helper_tell(helper, WIRE_OUTLIVE, milliseconds(fleet->spec->grace));
+        heartbeat_ping(host);
     }
 }
 

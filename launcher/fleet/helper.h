@@ -70,7 +70,7 @@ bool helper_quit(Helper *helper, Deadline deadline);
 void helper_for_each_inner(const Helper *helper, void (*context)(Helper *inner, void *data),
                            void *data);
 
-/* The helper gives up after so much silence; 0 is never. */
+/* The helper gives up if the next ping takes longer than this; 0 is never. */
 void helper_ping(Helper *helper, unsigned long timeout_ms);
 /* Sends a frame that has at most a number in it. */
 void helper_tell(Helper *helper, WireType type, unsigned long number);

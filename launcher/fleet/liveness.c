@@ -24,32 +24,38 @@ static double login_interval(const Liveness *self, double silence)
     return fmax(fmin(1 + silence / 10, 5), 2 * self->login_seconds);
 }
 
-/* A host that is back just in time needs a login to start after that, and to finish. */
+/* A host that is back just in time needs a login that starts after that. The silence is counted in
+ * whole ticks, so it may be one ahead. */
+static double final_login(const Liveness *self)
+{
+    return self->timeout + liveness_tick_seconds(self->timeout);
+}
+
 static double last_chance(const Liveness *self)
 {
-    return self->timeout + liveness_tick_seconds(self->timeout) +
+    return final_login(self) + liveness_tick_seconds(self->timeout) +
            login_interval(self, self->timeout);
 }
 
 double liveness_helper_timeout(const Liveness *self)
 {
     /* An outage may begin just before a ping. */
-    return liveness_ping_seconds(self->timeout) + liveness_tick_seconds(self->timeout) +
-           last_chance(self);
+    return liveness_ping_seconds(self->timeout) - self->since_ping +
+           liveness_tick_seconds(self->timeout) + last_chance(self);
 }
 
 /* However far the logins have backed off, one starts when the timeout runs out. */
 static void schedule_login(Liveness *self, double delay)
 {
-    double last = self->last_login;
-    self->next_login = last < self->timeout ? fmin(last + delay, self->timeout) : INFINITY;
+    double last = self->last_login, final = final_login(self);
+    self->next_login = last < final ? fmin(last + delay, final) : INFINITY;
 }
 
 LivenessActions liveness_advance(Liveness *self, double seconds, LivenessInput input)
 {
     LivenessActions actions = {0};
     self->since_ping += seconds;
-    actions.ping = !input.is_closed && self->since_ping >= liveness_ping_seconds(self->timeout);
+    actions.ping = self->since_ping >= liveness_ping_seconds(self->timeout);
     if (actions.ping)
         self->since_ping = 0;
     if (!input.is_closed && !input.owes_pong)

@@ -26,7 +26,8 @@ typedef struct {
 
 double liveness_tick_seconds(double timeout);
 double liveness_ping_seconds(double timeout);
-/* The silence after which the helper may conclude that gpurun is gone. */
+/* The time from now after which the helper, if it gets no other ping, may conclude that gpurun is
+ * gone. It counts from the last regular ping, so that all hosts conclude that together. */
 double liveness_helper_timeout(const Liveness *self);
 
 LivenessActions liveness_advance(Liveness *self, double seconds, LivenessInput input);

@@ -23,7 +23,7 @@ typedef struct {
     int signals, stand_in, stop;
     bool is_stand_in_over, sweeping, done;
     bool outlives_connection, is_stopping_ranks;
-    long long grace_ms;
+    long long pinged_ms, timeout_ms, grace_ms;
     long long end_ms; /* 0 until the launcher has been silent for too long */
     int status;
 } Server;
@@ -76,7 +76,7 @@ static void handle_signals(void *owner)
         if (received.ssi_signo == JOBS_STOP_SIGNAL && server->stand_in < 0)
             wire_send(&server->uplink.wire, WIRE_DISMISSED, 0, NULL, 0);
         if (received.ssi_signo == JOBS_RENEW_SIGNAL)
-            server->uplink.last_heard_ms = now_ms();
+            server->pinged_ms = now_ms();
     }
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
@@ -129,7 +129,8 @@ static void obey(Server *server, Frame *frame)
     Uplink *uplink = &server->uplink;
     switch (frame->type) {
     case WIRE_PING:
-        uplink->timeout_ms = (long long)frame_number(frame);
+        server->pinged_ms = now_ms();
+        server->timeout_ms = (long long)frame_number(frame);
         wire_send(&uplink->wire, WIRE_PONG, 0, NULL, 0);
         break;
     case WIRE_OUTLIVE:
@@ -179,6 +180,13 @@ static void time_out(Server *server, const Folders *folders)
         folders_start_script(folders, NODE_ON_TIMEOUT);
 }
 
+static long long deadline_ms(const Server *server)
+{
+    if (server->end_ms)
+        return server->end_ms;
+    return server->timeout_ms ? server->pinged_ms + server->timeout_ms : LLONG_MAX;
+}
+
 static bool goes_on(const Server *server)
 {
     return !server->done &&
@@ -213,10 +221,9 @@ int serve(const Service *service)
             watchlist_add(&list, server.stop, POLLIN, stop_ranks, &server);
         uplink_watch(&server.uplink, &list);
         if (goes_on(&server))
-            watchlist_run(&list,
-                          server.end_ms ? server.end_ms : uplink_deadline_ms(&server.uplink));
+            watchlist_run(&list, deadline_ms(&server));
         obey_frames(&server);
-        if (folders && !server.end_ms && now_ms() >= uplink_deadline_ms(&server.uplink))
+        if (folders && !server.end_ms && now_ms() >= deadline_ms(&server))
             time_out(&server, folders);
     }
     watchlist_clear(&list);

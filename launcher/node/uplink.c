@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -19,7 +18,7 @@ static void use_connection(Uplink *uplink, int input, int output)
 
 void uplink_open(Uplink *uplink, int input, int output, int listener)
 {
-    *uplink = (Uplink){.input = -1, .output = -1, .listener = listener, .last_heard_ms = now_ms()};
+    *uplink = (Uplink){.input = -1, .output = -1, .listener = listener};
     use_connection(uplink, input, output);
 }
 
@@ -39,12 +38,10 @@ static void read_frames(void *owner)
     Uplink *uplink = owner;
     char chunk[2 * WIRE_CHUNK];
     ssize_t length = read(uplink->input, chunk, sizeof chunk);
-    if (length > 0) {
+    if (length > 0)
         buffer_append(&uplink->wire.incoming, chunk, (size_t)length);
-        uplink->last_heard_ms = now_ms();
-    } else if (length == 0 || errno != EAGAIN) {
+    else if (length == 0 || errno != EAGAIN)
         use_connection(uplink, -1, -1);
-    }
 }
 
 static void write_frames(void *owner)
@@ -68,11 +65,6 @@ void uplink_watch(Uplink *uplink, Watchlist *list)
         watchlist_add(list, uplink->output, POLLOUT, write_frames, uplink);
     watchlist_add(list, uplink->input, POLLIN, read_frames, uplink);
     watchlist_add(list, uplink->listener, POLLIN, accept_launcher, uplink);
-}
-
-long long uplink_deadline_ms(const Uplink *uplink)
-{
-    return uplink->timeout_ms ? uplink->last_heard_ms + uplink->timeout_ms : LLONG_MAX;
 }
 
 void uplink_disconnect(Uplink *uplink)

@@ -22,7 +22,7 @@ typedef enum {
     WIRE_RESIZE,  /* the size of its terminal */
     WIRE_CLOSE,   /* forget the stream, and kill its process group */
     WIRE_OUTLIVE, /* the grace in milliseconds; from now on, wait for a new connection */
-    WIRE_PING,    /* milliseconds of silence after which to give up; 0 for never */
+    WIRE_PING,    /* milliseconds to wait for the next one; 0 for ever */
     WIRE_RELEASE, /* the status for mpirun to see */
     WIRE_SWEEP,   /* kill every descendant, but go on sending their output */
     WIRE_QUIT,

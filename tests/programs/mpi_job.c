@@ -3,6 +3,7 @@
  *
  *   once             one allreduce
  *   rounds N         N of them, 10 ms apart; then "done"
+ *   until FILE       the same until the file exists
  *   checkpoint S     waits for a signal; rank 0 leaves at once, and the rest take S seconds to save
  *   abort|crash|leave RANK   that rank ends so, while the others wait for it */
 #include <mpi.h>
@@ -77,6 +78,13 @@ int main(int argc, char **argv)
     printf("ready %d\n", (int)getpid());
     if (strcmp(scenario, "checkpoint") == 0)
         checkpoint(rank, number);
+    if (strcmp(scenario, "until") == 0) {
+        for (int anyone_saw = 0; !anyone_saw; rest(20)) {
+            int saw = access(argv[2], F_OK) == 0;
+            MPI_Allreduce(&saw, &anyone_saw, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
+        }
+        return MPI_Finalize();
+    }
     if (strcmp(scenario, "rounds") != 0 && rank == number)
         end_badly(scenario);
     for (long round = 0; round < number || strcmp(scenario, "rounds") != 0; round++) {

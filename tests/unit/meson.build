@@ -29,6 +29,7 @@ units = [
   'inifile',
   'lines',
   'links',
+  'liveness',
   'mpirun',
   'network',
   'options',
