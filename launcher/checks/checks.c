@@ -182,10 +182,14 @@ void checks_run(const Allocation *allocation, GPtrArray *findings)
         CheckContext context = {
             spec,        allocation, hosts, check->id, is_about_gpus ? gpu_findings : findings,
             gpu_findings};
+        unsigned first = context.findings->len;
         if (check->all)
             check->all(&context);
         for (unsigned i = 0; check->each && i < hosts->len; i++)
             check->each(&context, hosts->pdata[i]);
+        for (unsigned i = first; i < context.findings->len; i++)
+            ((Finding *)context.findings->pdata[i])->is_about_dependency =
+                check->is_about_dependency;
     }
     findings_move(findings, gpu_findings);
 }
