@@ -12,7 +12,7 @@ typedef struct {
 } StreamKind;
 
 struct Stream {
-    /* What has arrived and not been consumed. A node sends only so much until some of it is. */
+    /* What has arrived and not been consumed. A helper sends only so much until some of it is. */
     GString *output, *errors;
     size_t backlog; /* written, but not yet taken at the far end */
 
@@ -22,7 +22,7 @@ struct Stream {
     bool exited;
     int wait_status;
     bool ended;  /* nothing more will arrive */
-    int failure; /* errno if it could not be opened, and STREAM_LOST if its node was */
+    int failure; /* errno if it could not be opened, and STREAM_LOST if its helper was */
 
     /* Either may close the stream that it is given. */
     void (*on_change)(void *owner);

@@ -7,6 +7,9 @@ from pathlib import Path
 
 # These run on the hosts, where there is no GLib.
 SELF_CONTAINED = ["mpi-glue/allreduce", "launcher/node"]
+# Only the commands choose how hosts are reached.
+TRANSPORTS = "launcher/transport/"
+TRANSPORT_USERS = (TRANSPORTS, "launcher/commands")
 LAUNCHERS_LIBRARIES = re.compile(r"glib\b|gio/|libssh/|jansson\.h|yaml\.h|ini\.h")
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^">]+)')
 
@@ -14,7 +17,7 @@ INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^">]+)')
 def layers():
     """Each folder may use those before it."""
     stages = re.findall(r"^subdir\('(.+)'\)", Path("launcher/meson.build").read_text(), re.M)
-    first = ["hostfile", "mpi-glue", "mpi-glue/allreduce"]
+    first = ["base", "hostfile", "mpi-glue", "mpi-glue/allreduce"]
     return [*first, *(f"launcher/{stage}" for stage in stages), "launcher", "packaging"]
 
 
@@ -31,6 +34,8 @@ def objection(source, name, order):
         return f"{user}/ runs on the hosts, so it may not use {name}" if is_barred else None
     used = layer_of(Path(os.path.normpath(header)))
     allowed = [user] if user in SELF_CONTAINED else order[: order.index(user) + 1]
+    if used.startswith(TRANSPORTS) and not user.startswith(TRANSPORT_USERS) and user != "launcher":
+        allowed = []
     return None if used in allowed else f"{user}/ may not use {used}/"
 
 
@@ -48,7 +53,7 @@ def source_faults(order):
 
 def manual_faults(order):
     page = Path("docs/architecture.md")
-    rows = re.findall(r"^\| `((?:hostfile|mpi-glue|launcher)\S*)/` \|", page.read_text(), re.M)
+    rows = re.findall(r"^\| `((?:base|hostfile|mpi-glue|launcher)\S*?)/` \|", page.read_text(), re.M)
     expected = [folder for folder in order if folder not in ("launcher", "packaging")]
     if rows != expected:
         yield f"{page}: the table of folders must read {', '.join(expected)}"

@@ -18,7 +18,7 @@ char **bootstrap_argv(char **arguments);
 /* The same as one line, which any login shell reads alike. */
 char *bootstrap_command(char **arguments);
 
-/* Talks to that script until the node's own bytes are next on the stream. */
+/* Talks to that script until the helper's own bytes are next on the stream. */
 bool bootstrap_converse(Stream *shell, const JobSpec *spec, GError **error);
 
 /* What a login, or the start of the helper after it, may take. */

@@ -4,7 +4,7 @@ typedef struct {
     Stream stream;
     Helper *helper; /* NULL once the stream has ended */
     uint32_t id;
-    size_t window;   /* what the node may still send */
+    size_t window;   /* what the helper may still send */
     size_t consumed; /* since the last credit */
 } HelperStream;
 

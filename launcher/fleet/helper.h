@@ -5,7 +5,7 @@
 #include "launcher/node/wire.h"
 
 enum {
-    /* Enough that a node inside a node keeps a long link busy. */
+    /* Enough that a helper inside a helper keeps a long link busy. */
     HELPER_CARRIER_WINDOW = 1 << 20,
 };
 
@@ -29,7 +29,7 @@ typedef struct {
 
     Stream *callers; /* accepts mpirun's agents and ranks */
 
-    void (*on_change)(void *owner); /* of state or dismissal; it must not free the node */
+    void (*on_change)(void *owner); /* of state or dismissal; it must not free the helper */
     void (*on_answer)(void *owner); /* the first bytes after a ping */
     void *owner;
     GCond change;
@@ -53,9 +53,9 @@ bool helper_wait_ready(Helper *helper, Deadline deadline);
 typedef struct {
     char **argv;
     char **environment;
-    const char *folder;            /* NULL: the node's own */
+    const char *folder;            /* NULL: the helper's own */
     unsigned flags;                /* SPAWN_* */
-    unsigned long open_file_limit; /* 0: the node's own */
+    unsigned long open_file_limit; /* 0: the helper's own */
     unsigned long terminal_size;   /* a WIRE_SIZE(), for SPAWN_TERMINAL */
 } Spawn;
 
@@ -74,8 +74,8 @@ void helper_for_each_inner(const Helper *helper, void (*context)(Helper *inner, 
 void helper_ping(Helper *helper, unsigned long timeout_ms);
 /* Sends a frame that has at most a number in it. */
 void helper_tell(Helper *helper, WireType type, unsigned long number);
-/* The same, about a stream that a node holds. */
+/* The same, about a stream that a helper holds. */
 void helper_tell_about(Stream *stream, WireType type, unsigned long number);
 
-/* Lets a node's stream hold this much more before any of it is consumed. */
+/* Lets a helper's stream hold this much more before any of it is consumed. */
 void helper_widen(Stream *stream, size_t bytes);

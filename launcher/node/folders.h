@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* A FIFO in the job folder that nobody reads. One byte in it tells every node that can see the
+/* A FIFO in the job folder that nobody reads. One byte in it tells every helper that can see the
  * folder to stop its ranks. */
 #define FOLDERS_STOP "stop"
 

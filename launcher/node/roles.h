@@ -8,8 +8,8 @@ int role_host(char **arguments);
  * the engine's own processes. */
 int role_outside(char **arguments);
 
-/* attach JOB_FOLDER: says whether that host node is there. Once stdin has something, it joins stdin
- * and stdout to the node, in place of its connection. */
+/* attach JOB_FOLDER: says whether that host helper is there. Once stdin has something, it joins
+ * stdin and stdout to the helper, in place of its connection. */
 int role_attach(char **arguments);
 
 /* Run by mpirun in place of ssh. */

@@ -168,7 +168,7 @@ static void stop_ranks(void *owner)
     server->is_stopping_ranks = streams_stop_ranks(&server->streams);
 }
 
-/* Only a host's outermost node has a timeout. It passes the word on to those inside it. */
+/* Only a host's outermost helper has a timeout. It passes the word on to those inside it. */
 static void time_out(Server *server, const Folders *folders)
 {
     char socket[PATH_MAX + sizeof UPLINK_SOCKET];

@@ -1,4 +1,4 @@
-/* The node's sockets. Each function returns a descriptor, or -1 with errno. */
+/* The helper's sockets. Each function returns a descriptor, or -1 with errno. */
 #pragma once
 
 #include <netinet/in.h>

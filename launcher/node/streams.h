@@ -1,4 +1,4 @@
-/* The processes, listeners and connections that a node holds for the launcher. */
+/* The processes, listeners and connections that a helper holds for the launcher. */
 #pragma once
 
 #include "watchlist.h"

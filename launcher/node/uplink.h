@@ -1,4 +1,4 @@
-/* A node's connection to the launcher, which a new one may replace. */
+/* A helper's connection to the launcher, which a new one may replace. */
 #pragma once
 
 #include "watchlist.h"

@@ -1,4 +1,4 @@
-/* The descriptors for one turn of the node's loop. */
+/* The descriptors for one turn of the helper's loop. */
 #pragma once
 
 #include "buffer.h"

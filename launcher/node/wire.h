@@ -13,7 +13,7 @@
 extern const char wire_version[];
 
 typedef enum {
-    /* To the node. The first three open a stream. */
+    /* To the helper. The first three open a stream. */
     WIRE_SPAWN,   /* flags, size, folder, open-file limit, argument count, arguments, variables */
     WIRE_LISTEN,  /* address, first port, last port */
     WIRE_CONNECT, /* address, port */
@@ -31,14 +31,14 @@ typedef enum {
     WIRE_DATA,
     WIRE_CREDIT, /* bytes of a stream that have been dealt with */
 
-    /* From the node. */
+    /* From the helper. */
     WIRE_HELLO,    /* own path, job, shm and working folders, then as SPAWN from the limit on */
     WIRE_OPENED,   /* a process id, or a listener's port */
     WIRE_ACCEPTED, /* the listener's stream, the peer's address */
     WIRE_ERRORS,
     WIRE_EXITED,    /* wait status; output may still follow. See streams_child_exited() */
     WIRE_ENDED,     /* errno, or 0 */
-    WIRE_DISMISSED, /* MPI has signalled or killed this rank's stand-in; of a host's node, `gpurun
+    WIRE_DISMISSED, /* MPI has signalled or killed this rank's stand-in; of a host's helper, `gpurun
                        stop` is about to kill it */
     WIRE_DONE,      /* it has obeyed QUIT, so the end of its connection is no outage */
     WIRE_PONG,
@@ -61,11 +61,11 @@ enum {
 /* A terminal's size goes in a frame as one number. */
 #define WIRE_SIZE(rows, columns) ((unsigned long)(rows) << 16 | (columns))
 
-/* In a node's job folder. */
+/* In a helper's job folder. */
 #define NODE_CALLERS_SOCKET "callers"
 #define NODE_AGENT "gpurun-agent"
 #define NODE_RECORD "record" /* a line for gpurun ps, which starts with the job's id and a tab */
-/* Shell scripts that the node runs: as it ends, and when it gives up waiting for the launcher. */
+/* Shell scripts that the helper runs: as it ends, and when it gives up waiting for the launcher. */
 #define NODE_ON_EXIT "on-exit"
 #define NODE_ON_TIMEOUT "on-timeout"
 
@@ -75,7 +75,7 @@ enum {
     NODE_IS_GONE = 'n',
 };
 
-/* Tells an agent or a rank the job folder of the node that it is to call. */
+/* Tells an agent or a rank the job folder of the helper that it is to call. */
 #define NODE_FOLDER_VARIABLE "GPURUN_NODE_FOLDER"
 #define NODE_PROGRAM_VARIABLE "GPURUN_NODE"
 
