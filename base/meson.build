@@ -3,6 +3,7 @@ needs = [glib, dependency('threads')]
 base_library = static_library('base',
   'argv.c',
   'deadline.c',
+  'environment.c',
   'match.c',
   'printable.c',
   'process.c',

@@ -1,5 +1,6 @@
 /* Which of the launcher's variables reach the ranks. docs/environment.md repeats these lists. */
 #include "base/argv.h"
+#include "base/environment.h"
 #include "mpi-glue/variables.h"
 
 #include <stdlib.h>
@@ -39,56 +40,6 @@ static char *name_of(const char *entry)
     return g_strndup(entry, strcspn(entry, "="));
 }
 
-/* An environment with an index. g_environ_setenv() would search all of it for each variable. */
-typedef struct {
-    GPtrArray *entries;
-    GHashTable *places; /* a name to its first entry's index */
-} Environment;
-
-static void append(Environment *environment, const char *entry)
-{
-    g_autofree char *name = name_of(entry);
-    if (strchr(entry, '=') && !g_hash_table_contains(environment->places, name))
-        g_hash_table_insert(environment->places, g_steal_pointer(&name),
-                            GUINT_TO_POINTER(environment->entries->len));
-    argv_add(environment->entries, entry, NULL);
-}
-
-static Environment environment_new(char **entries)
-{
-    Environment environment = {argv_new(),
-                               g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
-    for (; entries && *entries; entries++)
-        append(&environment, *entries);
-    return environment;
-}
-
-static char **environment_finish(Environment *environment)
-{
-    g_hash_table_unref(environment->places);
-    return argv_finish(environment->entries);
-}
-
-/* NULL if it is not set. */
-static char **find(const Environment *environment, const char *name)
-{
-    void *index;
-    return g_hash_table_lookup_extended(environment->places, name, NULL, &index)
-               ? (char **)&environment->entries->pdata[GPOINTER_TO_UINT(index)]
-               : NULL;
-}
-
-static void set(Environment *environment, const char *name, const char *entry, bool overwrite)
-{
-    char **old = find(environment, name);
-    if (!old) {
-        append(environment, entry);
-    } else if (overwrite) {
-        g_free(*old);
-        *old = g_strdup(entry);
-    }
-}
-
 static bool is_withheld(const Forwarding *forwarding, const char *name)
 {
     for (unsigned i = 0; forwarding->withheld && i < forwarding->withheld->len; i++) {
@@ -113,30 +64,31 @@ static bool is_forwarded(const Forwarding *forwarding, Venue venue, const char *
 
 char **variables_forward(const Forwarding *forwarding, Venue venue, char **own)
 {
-    Environment environment = environment_new(NULL);
+    GPtrArray *kept = argv_new();
     for (; own && *own; own++) {
         g_autofree char *name = name_of(*own);
         if (venue == VENUE_THIS_MACHINE ? is_forwarded(forwarding, venue, name)
                                         : !word_matches(name, of_another_launch))
-            append(&environment, *own);
+            argv_add(kept, *own, NULL);
     }
+    g_auto(GStrv) kept_entries = argv_finish(kept);
+    Environment *environment = environment_new(kept_entries);
 
     for (char **entry = forwarding->launcher; entry && *entry; entry++) {
         g_autofree char *name = name_of(*entry);
+        const char *equals = strchr(*entry, '=');
         bool overwrite = venue != VENUE_CONTAINER || !word_matches(name, image_wins);
-        if (strchr(*entry, '=') && is_forwarded(forwarding, venue, name))
-            set(&environment, name, *entry, overwrite);
+        if (equals && is_forwarded(forwarding, venue, name))
+            environment_set(environment, name, equals + 1, overwrite);
     }
 
     if (forwarding->given) {
         GHashTableIter given;
         g_hash_table_iter_init(&given, forwarding->given);
-        for (void *name, *value; g_hash_table_iter_next(&given, &name, &value);) {
-            g_autofree char *entry = g_strconcat(name, "=", value, NULL);
-            set(&environment, name, entry, true);
-        }
+        for (void *name, *value; g_hash_table_iter_next(&given, &name, &value);)
+            environment_set(environment, name, value, true);
     }
-    return environment_finish(&environment);
+    return environment_finish(environment);
 }
 
 static int compare_names(const void *left, const void *right)
@@ -163,15 +115,15 @@ char **variables_add_from_mpirun(char **environment, char **daemon, char **arriv
         "PWD OLDPWD SHLVL _ IFS OPTIND OPTERR PPID LINENO PS1 PS2 PS4 BASH* SHELLOPTS RANDOM "
         "SECONDS GPURUN_NODE GPURUN_NODE_FOLDER";
 
-    Environment result = environment_new(environment), before = environment_new(daemon);
+    g_autoptr(Environment) before = environment_new(daemon);
+    Environment *result = environment_new(environment);
+    g_strfreev(environment);
     for (; arrived && *arrived; arrived++) {
         g_autofree char *name = name_of(*arrived);
-        char **old = find(&before, name);
-        if (strchr(*arrived, '=') && *name && !(old && g_str_equal(*old, *arrived)) &&
+        const char *equals = strchr(*arrived, '=');
+        if (equals && *name && g_strcmp0(environment_get(before, name), equals + 1) != 0 &&
             !word_matches(name, not_from_mpirun))
-            set(&result, name, *arrived, true);
+            environment_set(result, name, equals + 1, true);
     }
-    g_strfreev(environment);
-    g_strfreev(environment_finish(&before));
-    return environment_finish(&result);
+    return environment_finish(result);
 }

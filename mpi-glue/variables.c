@@ -6,28 +6,28 @@
 typedef struct {
     char **entries;
     const Forwarding *forwarding;
-} Environment;
+} RankVariables;
 
-static bool is_given(const Environment *environment, const char *name)
+static bool is_given(const RankVariables *environment, const char *name)
 {
     GHashTable *given = environment->forwarding->given;
     return given && g_hash_table_contains(given, name);
 }
 
 /* Replaces an inherited value, though not one that the user gave for this job. */
-static void set(Environment *environment, const char *name, const char *value)
+static void set(RankVariables *environment, const char *name, const char *value)
 {
     if (value && !is_given(environment, name))
         environment->entries = g_environ_setenv(environment->entries, name, value, TRUE);
 }
 
-static void set_number(Environment *environment, const char *name, unsigned number)
+static void set_number(RankVariables *environment, const char *name, unsigned number)
 {
     g_autofree char *value = g_strdup_printf("%u", number);
     set(environment, name, value);
 }
 
-static void set_default(Environment *environment, const char *name, const char *value)
+static void set_default(RankVariables *environment, const char *name, const char *value)
 {
     if (value)
         environment->entries = g_environ_setenv(environment->entries, name, value, FALSE);
@@ -39,7 +39,7 @@ static char *first_interface(const RankPlace *place)
     return names ? g_strndup(names, strcspn(names, ",")) : NULL;
 }
 
-static void set_for_nccl(Environment *environment, const RankPlace *place)
+static void set_for_nccl(RankVariables *environment, const RankPlace *place)
 {
     if (!place->interfaces)
         return;
@@ -48,7 +48,7 @@ static void set_for_nccl(Environment *environment, const RankPlace *place)
     set_default(environment, "NCCL_SOCKET_IFNAME", exact);
 }
 
-static void set_for_torch(Environment *environment, const RankPlace *place)
+static void set_for_torch(RankVariables *environment, const RankPlace *place)
 {
     set_number(environment, "RANK", place->rank);
     set_number(environment, "WORLD_SIZE", place->rank_count);
@@ -61,7 +61,7 @@ static void set_for_torch(Environment *environment, const RankPlace *place)
     set_default(environment, "GLOO_SOCKET_IFNAME", place->interfaces);
 }
 
-static void set_for_horovod_gloo(Environment *environment, const RankPlace *place)
+static void set_for_horovod_gloo(RankVariables *environment, const RankPlace *place)
 {
     set(environment, "HOROVOD_HOSTNAME", place->host);
     set_number(environment, "HOROVOD_RANK", place->rank);
@@ -81,7 +81,7 @@ static void set_for_horovod_gloo(Environment *environment, const RankPlace *plac
     set(environment, "HOROVOD_CPU_OPERATIONS", "gloo");
 }
 
-static char **visible_gpus(const Environment *environment, const RankPlace *place)
+static char **visible_gpus(const RankVariables *environment, const RankPlace *place)
 {
     const char *list = g_environ_getenv(environment->entries, "CUDA_VISIBLE_DEVICES");
     if (list)
@@ -94,7 +94,7 @@ static char **visible_gpus(const Environment *environment, const RankPlace *plac
 
 /* A script takes the GPU that has its local rank's number, and CUDA refuses a list that repeats a
  * GPU. So ranks that share see only their own, as device 0. */
-static void share_gpus(Environment *environment, const RankPlace *place)
+static void share_gpus(RankVariables *environment, const RankPlace *place)
 {
     g_auto(GStrv) gpus = visible_gpus(environment, place);
     unsigned count = g_strv_length(gpus);
@@ -108,7 +108,7 @@ static void share_gpus(Environment *environment, const RankPlace *place)
     set(environment, "NCCL_HOSTID", identity);
 }
 
-static void set_gpus(Environment *environment, const RankPlace *place)
+static void set_gpus(RankVariables *environment, const RankPlace *place)
 {
     if (place->gpus) {
         environment->entries =
@@ -123,7 +123,7 @@ static void set_gpus(Environment *environment, const RankPlace *place)
 char **variables_place_rank(char **environment, const RankPlace *place,
                             const Forwarding *forwarding)
 {
-    Environment rank = {environment, forwarding};
+    RankVariables rank = {environment, forwarding};
     set_number(&rank, "GPURUN_ATTEMPT", place->attempt);
     /* Python holds back what it writes to a pipe. */
     set_default(&rank, "PYTHONUNBUFFERED", "1");

@@ -1,6 +1,7 @@
 #include "launcher/plan/standalone.h"
 
 #include "base/argv.h"
+#include "base/environment.h"
 
 #include <string.h>
 
@@ -26,6 +27,7 @@ static void add_given(const Forwarding *forwarding, GPtrArray *exported, GPtrArr
         if (g_hash_table_contains(forwarding->given, exported->pdata[i]))
             g_ptr_array_remove_index(exported, i);
     }
+    g_autoptr(Environment) launcher = environment_new(forwarding->launcher);
     g_autoptr(GList) names =
         g_list_sort(g_hash_table_get_keys(forwarding->given), (GCompareFunc)strcmp);
     for (const GList *each = names; each; each = each->next) {
@@ -36,7 +38,7 @@ static void add_given(const Forwarding *forwarding, GPtrArray *exported, GPtrArr
             continue;
         }
         argv_add(exported, name, NULL);
-        if (g_strcmp0(g_environ_getenv(forwarding->launcher, name), value) != 0)
+        if (g_strcmp0(environment_get(launcher, name), value) != 0)
             findings_add(findings, SEVERITY_NOTE, "dry-run.variable", NULL,
                          "export %s before you paste the command; its value is not shown", name);
     }

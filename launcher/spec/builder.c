@@ -1,5 +1,6 @@
 #include "launcher/spec/builder.h"
 
+#include "base/environment.h"
 #include "base/text.h"
 #include "launcher/spec/value.h"
 #include "launcher/spec/volume.h"
@@ -151,13 +152,14 @@ static bool apply_volume(SpecBuilder *builder, const Choice *choice, GError **er
     return volume;
 }
 
-static bool apply_variable(SpecBuilder *builder, const Choice *choice, GError **error)
+static bool apply_variable(SpecBuilder *builder, const Choice *choice, const Environment *own,
+                           GError **error)
 {
     const char *equals = strchrnul(choice->value, '=');
     g_autofree char *name = g_strndup(choice->value, equals - choice->value);
     if (!value_check_variable_name(name, error))
         return false;
-    const char *value = *equals ? equals + 1 : g_getenv(name);
+    const char *value = *equals ? equals + 1 : environment_get(own, name);
     if (value)
         set_variable(builder, name, g_strdup(value));
     else
@@ -166,7 +168,7 @@ static bool apply_variable(SpecBuilder *builder, const Choice *choice, GError **
     return true;
 }
 
-static bool apply(SpecBuilder *builder, Choice *choice, GError **error)
+static bool apply(SpecBuilder *builder, Choice *choice, const Environment *own, GError **error)
 {
     const Option *option = choice->option;
     if (!*choice->value && option->kind != OPTION_WORDS)
@@ -198,7 +200,7 @@ static bool apply(SpecBuilder *builder, Choice *choice, GError **error)
     case OPTION_PORT_RANGE:
         return value_to_port_range(choice->value, field_of(builder, option), error);
     case OPTION_VARIABLE:
-        return apply_variable(builder, choice, error);
+        return apply_variable(builder, choice, own, error);
     case OPTION_HOSTS:
     case OPTION_HOSTFILE:
         *(const Choice **)field_of(builder, option) = choice;
@@ -268,13 +270,15 @@ static void settle_container(SpecBuilder *builder, const GPtrArray *choices)
 
 bool builder_apply(SpecBuilder *builder, const GPtrArray *choices, GError **error)
 {
+    g_auto(GStrv) entries = g_get_environ();
+    g_autoptr(Environment) own = environment_new(entries);
     Layer layer = LAYER_INI;
     for (unsigned i = 0; i < choices->len; i++) {
         Choice *choice = choices->pdata[i];
         if (choice->layer != layer)
             clear_replaced_lists(builder, choices, i);
         layer = choice->layer;
-        if (!apply(builder, choice, error))
+        if (!apply(builder, choice, own, error))
             return choice_locate_error(choice, error);
     }
     drop_unneeded_variables(builder, choices);
