@@ -79,9 +79,10 @@ static void ping_all_inner(FleetHost *host)
 static void advance(FleetHost *host, double seconds, bool wants_ping)
 {
     Helper *helper = host->connection.host_helper;
-    LivenessActions actions = liveness_advance(
-        &host->liveness, seconds,
-        (LivenessInput){helper->state == HELPER_DETACHED, helper->unanswered_pings});
+    LivenessActions actions =
+        liveness_advance(&host->liveness, seconds,
+                         (LivenessInput){helper->state == HELPER_DETACHED, helper->unanswered_pings,
+                                         host->pending_logins});
     if (actions.ping && !helper->unanswered_pings)
         ping_all_inner(host);
     if (actions.ping || wants_ping)

@@ -2,6 +2,11 @@
 
 #include <math.h>
 
+enum {
+    /* Those that wait for their turn at a jump host must not pile up. */
+    MAX_PENDING_LOGINS = 3,
+};
+
 double liveness_tick_seconds(double timeout)
 {
     return fmax(fmin(timeout / 10, 1), 0.01);
@@ -64,7 +69,8 @@ LivenessActions liveness_advance(Liveness *self, double seconds, LivenessInput i
     self->silence += seconds;
     actions.is_interrupted = input.is_closed || self->silence >= overdue_seconds(self);
     actions.give_up = self->silence >= last_chance(self);
-    actions.log_in = actions.is_interrupted && self->silence >= self->next_login;
+    bool has_room = input.pending_logins < MAX_PENDING_LOGINS || self->silence >= final_login(self);
+    actions.log_in = actions.is_interrupted && has_room && self->silence >= self->next_login;
     if (actions.log_in) {
         self->last_login = self->silence;
         schedule_login(self, login_interval(self, self->silence));

@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     bool is_closed;
     bool owes_pong;
+    unsigned pending_logins;
 } LivenessInput;
 
 typedef struct {

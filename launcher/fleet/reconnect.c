@@ -56,10 +56,12 @@ static void try_once(void *data)
         stream_consume(stream, stream->output, 1);
         attach(host, g_steal_pointer(&stream));
     }
+    host->pending_logins--;
     fleet_host_unref(host);
 }
 
 void reconnect_start(FleetHost *host)
 {
+    host->pending_logins++;
     task_start(try_once, g_rc_box_acquire(host));
 }

@@ -15,6 +15,7 @@ typedef struct {
 
     HostState state;
     Liveness liveness;
+    unsigned pending_logins;
     bool may_reconnect, owes_answer;
     bool was_announced, was_reattached, loss_was_reported;
     uint32_t sent_at_ping, received_at_ping, received_at_tick; /* frames */

@@ -79,6 +79,15 @@ static void denied_logins_back_off(void)
     ASSERT_NUMBER(play(300, 0.1, (Outage){0, 1000, true, true}).logins, 9);
 }
 
+static void logins_that_hang_leave_room_only_for_the_final_one(void)
+{
+    Liveness liveness = {20, 0.1};
+    LivenessInput hanging = {.is_closed = true, .pending_logins = 3};
+    CU_ASSERT(!liveness_advance(&liveness, 19, hanging).log_in);
+    CU_ASSERT(liveness_advance(&liveness, 2, hanging).log_in);
+    CU_ASSERT(!liveness_advance(&liveness, 2, hanging).log_in);
+}
+
 static void an_answer_starts_everything_over(void)
 {
     Liveness liveness = {20, 0.1};
@@ -93,4 +102,5 @@ static void an_answer_starts_everything_over(void)
 TESTS(TEST(no_outage_shorter_than_the_timeout_is_given_up),
       TEST(a_longer_one_is_given_up_soon_after_the_timeout),
       TEST(a_host_that_returns_is_soon_logged_in_to), TEST(denied_logins_back_off),
+      TEST(logins_that_hang_leave_room_only_for_the_final_one),
       TEST(an_answer_starts_everything_over));
