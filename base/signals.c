@@ -22,16 +22,22 @@ static struct {
     void (*handle)(void *owner);
     void *owner;
 } resize;
-static bool asked_to_stop;
+static int asked_to_stop;
+static bool asked_to_hurry;
 
 bool signal_means_stop(int number)
 {
     return number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM;
 }
 
-bool signals_asked_to_stop(void)
+int signals_asked_to_stop(void)
 {
     return asked_to_stop;
+}
+
+bool signals_asked_to_hurry(void)
+{
+    return asked_to_hurry;
 }
 
 static void enqueue(int number, siginfo_t *info, void *context)
@@ -67,11 +73,15 @@ static gboolean dequeue(int descriptor, GIOCondition condition, void *data)
 {
     (void)condition, (void)data;
     for (Caught caught; read(descriptor, &caught, sizeof caught) == sizeof caught;) {
-        asked_to_stop = asked_to_stop || signal_means_stop(caught.number);
         /* The terminal tells only its foreground, so a stopped gpurun may have missed a resize. */
         if ((caught.number == SIGWINCH || caught.number == SIGCONT) && resize.handle)
             resize.handle(resize.owner);
-        if (caught.number != SIGWINCH && !is_echo(caught) && current.handle)
+        if (caught.number == SIGWINCH || is_echo(caught))
+            continue;
+        asked_to_hurry = asked_to_hurry || (asked_to_stop && caught.number == SIGINT);
+        if (!asked_to_stop && signal_means_stop(caught.number))
+            asked_to_stop = caught.number;
+        if (current.handle)
             current.handle(caught.number, current.owner);
     }
     return G_SOURCE_CONTINUE;

@@ -13,8 +13,10 @@ typedef struct {
 void signals_catch(void);
 
 bool signal_means_stop(int number);
-/* Whether such a signal has ever come. */
-bool signals_asked_to_stop(void);
+/* The first such signal that has come, or 0. */
+int signals_asked_to_stop(void);
+/* Whether a Ctrl-C has followed it. */
+bool signals_asked_to_hurry(void);
 
 /* Returns the handler that it replaces. */
 SignalHandler signals_hand_to(SignalHandler handler);

@@ -3,14 +3,13 @@
 #include "launcher/commands/commands.h"
 #include "launcher/commands/interruption.h"
 #include "launcher/transport/local/local.h"
+#include "launcher/job/machine.h"
 #include "launcher/view/console.h"
+#include "launcher/view/drain.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
-
-/* After a signal, a reader that takes nothing must not keep gpurun alive. */
-#define LAST_OUTPUT_SECONDS 3
 
 typedef struct {
     char **argv;
@@ -65,7 +64,9 @@ static void run(void *data)
     interruption_watch(NULL);
     signals_catch();
     invocation->status = error ? STATUS_USAGE : obey(invocation->spec);
-    sinks_drain(signals_asked_to_stop() ? deadline_after(LAST_OUTPUT_SECONDS) : DEADLINE_NEVER);
+    drain_output();
+    if (invocation->status == 0 && signals_asked_to_stop())
+        invocation->status = STATUS_SIGNAL + signals_asked_to_stop();
 }
 
 /* Otherwise a socket could take the place of stdout. */

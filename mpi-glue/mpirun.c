@@ -50,6 +50,28 @@ static unsigned host_of_alias(const MpiJob *job, const char *word, HostAlias *al
     return 0;
 }
 
+GString *mpi_name_hosts(const Mpi *mpi, const MpiJob *job, const GString *text)
+{
+    GString *named = NULL;
+    const char *copied = text->str, *end = text->str + text->len;
+    size_t prefix_length = strlen(mpi->alias_prefix);
+    for (const char *at = copied;
+         (at = memmem(at, (size_t)(end - at), mpi->alias_prefix, prefix_length));) {
+        size_t length = prefix_length + strspn(at + prefix_length, "0123456789.");
+        while (length > prefix_length && at[length - 1] == '.')
+            length--;
+        g_autofree char *word = g_strndup(at, length);
+        unsigned host = length > prefix_length ? host_of_alias(job, word, mpi->alias) : 0;
+        if (host) {
+            named = g_string_append_len(named ? named : g_string_new(NULL), copied, at - copied);
+            g_string_append(named, job->hosts[host].name);
+            copied = at + length;
+        }
+        at += length;
+    }
+    return named ? g_string_append_len(named, copied, end - copied) : NULL;
+}
+
 /* mpirun puts double quotes around a word and escapes nothing inside them. */
 static char *unquote(const char *word)
 {

@@ -49,11 +49,13 @@ typedef struct Mpi Mpi;
 struct Mpi {
     const char *name; /* "Open MPI 4" */
     MpiFamily family;
-    unsigned major_version;    /* that a program's library must have too; 0 if any will do */
-    const char *daemon;        /* the program that every other host needs on its PATH */
-    const char *rank_variable; /* tells a process that mpirun started which rank it is */
-    const void *particulars;   /* for its own methods */
-    bool confuses_namesakes;   /* takes hosts with one hostname for one host, and hangs */
+    unsigned major_version;        /* that a program's library must have too; 0 if any will do */
+    const char *daemon;            /* the program that every other host needs on its PATH */
+    const char *rank_variable;     /* tells a process that mpirun started which rank it is */
+    const void *particulars;       /* for its own methods */
+    bool confuses_namesakes;       /* takes hosts with one hostname for one host, and hangs */
+    const char *alias_prefix;      /* of the names that mpirun is given for the other hosts */
+    char *(*alias)(unsigned host); /* that prefix, and then digits and dots */
     bool (*recognises)(const char *version_output);
 
     /* mpirun's argv. It must start daemons through the agent, a path, and take no stdin. */
@@ -73,6 +75,9 @@ struct Mpi {
     char **(*rank_environment)(const Mpi *mpi, const MpiJob *job, const Seat *seat,
                                char **environment);
 };
+
+/* The text with the hosts' real names in place of their aliases; NULL if it has no alias. */
+GString *mpi_name_hosts(const Mpi *mpi, const MpiJob *job, const GString *text);
 
 /* By the output of `mpirun --version`; NULL if gpurun cannot drive it. */
 const Mpi *mpi_recognise(const char *version_output);

@@ -34,7 +34,7 @@ bool open_mpi_has_version(const char *version_output, unsigned major)
 }
 
 /* Letters and then a fixed number of digits: Open MPI 4 mangles or crashes on much else. */
-static char *alias(unsigned host)
+char *open_mpi_alias(unsigned host)
 {
     return g_strdup_printf("gpurun%05u", host);
 }
@@ -90,7 +90,7 @@ char **open_mpi_command(const Mpi *self, const MpiJob *job, const char *agent, c
         input_error_about(error, agent, "has a space or a colon, so Open MPI cannot run it");
         return NULL;
     }
-    g_autoptr(GPtrArray) argv = start_command(job, alias);
+    g_autoptr(GPtrArray) argv = start_command(job, open_mpi_alias);
     g_autofree char *host_count = g_strdup_printf("%u", job->host_count);
     argv_add(argv, "--leave-session-attached", NULL);
     argv_add(argv, mpi->for_daemons.reader->option, "plm", mpi->launcher, NULL);
@@ -153,7 +153,7 @@ char **open_mpi_daemon_command(const Mpi *self, const MpiJob *job, char **agent_
                                unsigned *host)
 {
     const OpenMpi *mpi = self->particulars;
-    GPtrArray *argv = mpi_read_agent_call(job, agent_arguments, alias, self->daemon, host);
+    GPtrArray *argv = mpi_read_agent_call(job, agent_arguments, open_mpi_alias, self->daemon, host);
     if (!argv)
         return NULL;
     /* Open MPI 5 copies mpirun's parameters here, over those in the daemon's own environment. */

@@ -19,6 +19,7 @@ extern const McaReader open_mpi_library;
 
 bool open_mpi_has_version(const char *version_output, unsigned major);
 
+char *open_mpi_alias(unsigned host);
 char **open_mpi_command(const Mpi *self, const MpiJob *job, const char *agent, char **program,
                         GError **error);
 char **open_mpi_standalone_command(const Mpi *self, const MpiJob *job,
@@ -33,6 +34,7 @@ char **open_mpi_rank_environment(const Mpi *self, const MpiJob *job, const Seat 
 /* The members of an Mpi whose particulars are an OpenMpi. */
 #define OPEN_MPI_IN_COMMON \
     .family = MPI_FAMILY_OPEN_MPI, .rank_variable = "OMPI_COMM_WORLD_RANK", \
-    .command = open_mpi_command, .standalone_command = open_mpi_standalone_command, \
-    .daemon_command = open_mpi_daemon_command, .daemon_environment = open_mpi_daemon_environment, \
+    .alias_prefix = "gpurun", .alias = open_mpi_alias, .command = open_mpi_command, \
+    .standalone_command = open_mpi_standalone_command, .daemon_command = open_mpi_daemon_command, \
+    .daemon_environment = open_mpi_daemon_environment, \
     .rank_environment = open_mpi_rank_environment

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "launcher/commands/preflight.h"
-#include "launcher/job/launch.h"
+#include "launcher/job/supervisor.h"
 
-/* Shows the findings so far, and runs the job if there is a plan. The listener may be NULL. */
-Outcome attempt_launch(Context *context, unsigned attempt, const Listener *listener,
-                       GError **error);
+/* Shows the findings so far, and runs a generation of the job if there is a plan. The listener may
+ * be NULL. */
+Outcome attempt_launch(Context *context, Job *job, const Listener *listener, GError **error);
 
 /* Leaves the hosts, and shows what ended the job. */
 void attempt_finish(Context *context, Outcome outcome);

@@ -37,11 +37,12 @@ static char *prepare_with_mpi(Context *context, Workload workload, GError **erro
 
 static Outcome measure(Context *context, bool is_fallback, GError **error)
 {
+    g_autoptr(Job) job = supervisor_new_job(context->spec);
     if (!context->plan || context->spec->dry_run)
-        return attempt_launch(context, 1, NULL, error);
+        return attempt_launch(context, job, NULL, error);
     BenchListener *bench = bench_listener_new(context->plan, records_sink_for_words(context->spec));
     bench->reader->is_fallback = is_fallback;
-    Outcome outcome = attempt_launch(context, 1, &bench->listener, error);
+    Outcome outcome = attempt_launch(context, job, &bench->listener, error);
     g_autoptr(GPtrArray) own = findings_new();
     bench_listener_finish(bench, context->offered, own, context->measured);
     if (findings_have_error(own) && outcome.status <= STATUS_ERROR_FOUND) {
@@ -69,7 +70,8 @@ static int run(Context *context, char **arguments, const struct options *options
         prepare(context, workload, error);
     Outcome outcome = measure(context, reason != NULL, error);
     attempt_finish(context, outcome);
-    return outcome.status == 0 || outcome.was_interrupted ? outcome.status : STATUS_ERROR_FOUND;
+    return outcome.status == 0 || outcome.urgency != URGENCY_NONE ? outcome.status
+                                                                  : STATUS_ERROR_FOUND;
 }
 
 int command_bench(const JobSpec *spec)

@@ -1,17 +1,16 @@
 #include "launcher/commands/interruption.h"
 
 #include "base/signals.h"
-#include "launcher/job/launch.h"
+#include "launcher/job/machine.h"
 #include "launcher/view/console.h"
+#include "launcher/view/drain.h"
 
 #include <signal.h>
 #include <unistd.h>
 
-#define LAST_OUTPUT_SECONDS 0.3
-
 static void exit_soon(void *number)
 {
-    sinks_drain(deadline_after(LAST_OUTPUT_SECONDS));
+    drain_output();
     _exit(STATUS_SIGNAL + GPOINTER_TO_INT(number));
 }
 

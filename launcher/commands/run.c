@@ -5,15 +5,15 @@
 
 static Outcome run_with_restarts(Context *context, GError **error)
 {
-    unsigned attempts = context->spec->max_restarts + 1;
-    for (unsigned attempt = 1;; attempt++) {
+    g_autoptr(Job) job = supervisor_new_job(context->spec);
+    for (;;) {
         preflight_run(context, spec_workload(context->spec), error);
-        Outcome outcome = attempt_launch(context, attempt, NULL, error);
+        Outcome outcome = attempt_launch(context, job, NULL, error);
         attempt_finish(context, outcome);
-        if (outcome.status == 0 || outcome.was_interrupted || !context->plan || *error ||
-            attempt == attempts)
+        if (!outcome.restarts)
             return outcome;
-        console_say("checking the hosts for attempt %u of %u", attempt + 1, attempts);
+        console_say("checking the hosts for attempt %u of %u", job->generation.number + 1,
+                    job->policy.max_restarts + 1);
     }
 }
 

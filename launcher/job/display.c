@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "hostfile/rankset.h"
+#include "launcher/job/ranks.h"
+#include "launcher/job/runtime.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,21 +13,22 @@
 /* horovodrun's tags, which people's scripts look for. */
 static char *tag_of(const Rank *rank, const char *stream)
 {
-    const Job *job = rank->job;
-    if (job->spec->no_tag_output || job->listener)
+    const Launch *launch = rank->launch;
+    if (launch->spec->no_tag_output || launch->listener)
         return g_strdup("");
-    return g_strdup_printf(job->plan->mode.gloo ? "[%u]<%s>:" : "[1,%u]<%s>:", rank->number,
+    return g_strdup_printf(launch->plan->mode.gloo ? "[%u]<%s>:" : "[1,%u]<%s>:", rank->number,
                            stream);
 }
 
 static Sink *open_file(const Rank *rank, const char *stream, GError **error)
 {
-    const Job *job = rank->job;
-    int digits = snprintf(NULL, 0, "%u", job->rank_count - 1);
+    const Launch *launch = rank->launch;
+    int digits = snprintf(NULL, 0, "%u", launch->rank_count - 1);
     g_autofree char *folder =
-        g_strdup_printf("%s/rank.%0*u", job->spec->output_folder, digits, rank->number);
+        g_strdup_printf("%s/rank.%0*u", launch->spec->output_folder, digits, rank->number);
     g_autofree char *path = g_build_filename(folder, stream, NULL);
-    int flags = O_WRONLY | O_CREAT | O_CLOEXEC | (job->attempt > 1 ? O_APPEND : O_TRUNC);
+    bool is_restart = launch->job->generation.number > 0;
+    int flags = O_WRONLY | O_CREAT | O_CLOEXEC | (is_restart ? O_APPEND : O_TRUNC);
     int file = g_mkdir_with_parents(folder, 0777) == 0 ? open(path, flags, 0666) : -1;
     if (file >= 0)
         return sink_new(file, path);
@@ -36,14 +39,14 @@ static Sink *open_file(const Rank *rank, const char *stream, GError **error)
 static void pass_to_listener(void *owner, const char *bytes, size_t length)
 {
     const Rank *rank = owner;
-    const Listener *listener = rank->job->listener;
+    const Listener *listener = rank->launch->listener;
     listener->hear(listener->owner, rank, bytes, length);
 }
 
 static bool open_track(Rank *rank, Track *track, Sink *console, const char *stream, GError **error)
 {
-    const JobSpec *spec = rank->job->spec;
-    const Listener *listener = rank->job->listener;
+    const JobSpec *spec = rank->launch->spec;
+    const Listener *listener = rank->launch->listener;
     if (listener && track == &rank->transcript.output) {
         *track = (Track){listener->sink, .divert = pass_to_listener, .owner = rank};
     } else if (!spec->output_ranks || rankset_contains(spec->output_ranks, rank->number)) {
@@ -59,53 +62,52 @@ static bool open_track(Rank *rank, Track *track, Sink *console, const char *stre
     return track->file || !spec->output_folder;
 }
 
-bool display_open(Job *job, GError **error)
+bool display_open(Launch *launch, GError **error)
 {
-    for (Rank *rank = job->ranks; rank < job->ranks + job->rank_count; rank++) {
+    for (Rank *rank = launch->ranks; rank < launch->ranks + launch->rank_count; rank++) {
         if (!open_track(rank, &rank->transcript.output, sink_stdout(), "stdout", error) ||
             !open_track(rank, &rank->transcript.errors, sink_stderr(), "stderr", error))
             return false;
+        /* MPICH's ranks do not use its invented addresses, which a real network may have. */
+        if (launch->plan->mode.mpi && launch->plan->mode.mpi->family == MPI_FAMILY_OPEN_MPI)
+            runtime_name_hosts(launch, &rank->transcript.errors);
     }
     return true;
 }
 
 void display_resize(void *data)
 {
-    const Job *job = data;
-    for (unsigned i = 0; i < job->rank_count; i++) {
-        const Transcript *transcript = &job->ranks[i].transcript;
+    const Launch *launch = data;
+    for (unsigned i = 0; i < launch->rank_count; i++) {
+        const Transcript *transcript = &launch->ranks[i].transcript;
         if (transcript->process)
             helper_tell_about(transcript->process, WIRE_RESIZE,
                               transcript_terminal_size(transcript));
     }
 }
 
-void display_advance(Job *job)
+void display_advance(Launch *launch)
 {
-    for (unsigned i = 0, first = job->next_heard; i < job->rank_count; i++) {
-        unsigned number = (first + i) % job->rank_count;
-        if (transcript_advance(&job->ranks[number].transcript))
-            job->next_heard = number + 1;
+    for (unsigned i = 0, first = launch->next_heard; i < launch->rank_count; i++) {
+        unsigned number = (first + i) % launch->rank_count;
+        if (rank_advance(&launch->ranks[number]))
+            launch->next_heard = number + 1;
     }
 }
 
-bool display_is_complete(const Job *job)
+bool display_is_held_up(const Launch *launch)
 {
-    for (unsigned i = 0; i < job->rank_count; i++) {
-        if (!transcript_is_complete(&job->ranks[i].transcript))
-            return false;
+    for (unsigned i = 0; i < launch->rank_count; i++) {
+        if (transcript_is_held_up(&launch->ranks[i].transcript))
+            return true;
     }
-    return true;
+    return false;
 }
 
-gint64 display_last_heard(const Job *job)
+gint64 display_last_heard(const Launch *launch)
 {
-    gint64 last = 0;
-    for (unsigned i = 0; i < job->rank_count; i++) {
-        const Transcript *transcript = &job->ranks[i].transcript;
-        if (transcript_is_held_up(transcript))
-            return g_get_monotonic_time();
-        last = MAX(last, transcript->last_heard);
-    }
+    gint64 last = display_is_held_up(launch) ? g_get_monotonic_time() : 0;
+    for (unsigned i = 0; i < launch->rank_count; i++)
+        last = MAX(last, launch->ranks[i].transcript.last_heard);
     return last;
 }

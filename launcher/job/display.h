@@ -1,17 +1,17 @@
 /* Where the ranks' output goes: tags, --output-ranks and --output-filename. */
 #pragma once
 
-#include "launcher/job/job.h"
+#include "launcher/job/launch.h"
 
-/* False if a file for --output-filename cannot be made. */
-bool display_open(Job *job, GError **error);
+/* Comes before the generation starts. False if a file for --output-filename cannot be made. */
+bool display_open(Launch *launch, GError **error);
 
 /* Passes on what a slow reader held up, giving the ranks turns. */
-void display_advance(Job *job);
+void display_advance(Launch *launch);
 
-bool display_is_complete(const Job *job);
+bool display_is_held_up(const Launch *launch);
 /* Time that a rank spends waiting for a slow reader counts as printing. */
-gint64 display_last_heard(const Job *job);
+gint64 display_last_heard(const Launch *launch);
 
-/* Fits the terminals of a Job's ranks to gpurun's own. */
-void display_resize(void *job);
+/* Fits the terminals of a Launch's ranks to gpurun's own. */
+void display_resize(void *launch);

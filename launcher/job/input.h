@@ -1,7 +1,7 @@
 /* Carries gpurun's stdin to rank 0. */
 #pragma once
 
-#include "launcher/job/job.h"
+#include "launcher/job/launch.h"
 
 Input *input_start(Stream *process);
 /* Call it when the process has news, which may be that it has room again. */

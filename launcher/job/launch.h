@@ -1,20 +1,77 @@
-/* Runs a planned job until its ranks have ended and their output has been passed on. */
+/* The processes, ports and streams of one generation of the job. The files that handle them only
+ * report what happens, with launch_post(); the state machine decides what follows. */
 #pragma once
 
-#include "launcher/job/job.h"
+#include "launcher/fleet/fleet.h"
+#include "launcher/job/machine.h"
+#include "launcher/plan/plan.h"
+#include "launcher/view/transcript.h"
 
-enum {
-    STATUS_STOPPED_BY_GPURUN = 125,
-    STATUS_SIGNAL = 128,
-};
+typedef struct Launch Launch;
+typedef struct Runtime Runtime;
+typedef struct Rendezvous Rendezvous;
+typedef struct Input Input;
 
 typedef struct {
-    int status;
-    bool was_interrupted; /* by a signal or a closed pipe, so nobody wants it started again */
-    bool is_hurried;      /* by a second Ctrl-C */
-} Outcome;
+    HostId id;
+    unsigned position; /* in the plan */
+    const char *name;
+    const char *address, *interfaces; /* on the job's network */
+    const Facts *facts;
+    const Connection *connection;
 
-/* Adds a finding for what ended it, if that was a failure. False if the user asked for what cannot
- * be, and nothing was started. The listener may be NULL. */
-bool launch_job(const JobSpec *spec, Fleet *fleet, const Plan *plan, unsigned attempt,
-                const Listener *listener, GPtrArray *findings, Outcome *outcome, GError **error);
+    Stream *kernel_log;
+    GPtrArray *full_folders;
+} LaunchHost;
+
+typedef struct {
+    Launch *launch;
+    unsigned number;
+    const LaunchHost *host; /* NULL until it is known where it runs */
+    Helper *stand_in;       /* what mpirun started in its place; NULL without MPI */
+    char *gpu;              /* NULL if its host has none */
+    Transcript transcript;
+    Clues clues;     /* as last posted */
+    unsigned posted; /* a bit for each kind of event that is posted once */
+} Rank;
+
+/* Takes the ranks' stdout in place of the console. Their stderr is shown without tags. */
+typedef struct {
+    void (*hear)(void *owner, const Rank *rank, const char *bytes, size_t length);
+    void *owner;
+    Sink *sink;           /* where it prints; the ranks are held back while that is full */
+    const char *noise;    /* marks lines of stderr to leave out */
+    const char *fix;      /* NULL, or the advice for a failed process if the job has none better */
+    const char *variable; /* is set for the ranks, to their host's interfaces */
+} Listener;
+
+struct Launch {
+    const JobSpec *spec;
+    const Plan *plan;
+    Fleet *fleet;
+    const Job *job;
+    const Listener *listener; /* or NULL */
+
+    LaunchHost *hosts;
+    Rank *ranks;
+    unsigned host_count, rank_count;
+    GArray *seats;       /* as the ranks were placed, which mpirun's options may have changed */
+    unsigned next_heard; /* the rank whose turn it is when a slow reader makes room */
+
+    Runtime *runtime; /* NULL without MPI */
+    Rendezvous *rendezvous;
+    Input *input;
+
+    GQueue events;
+    GCond change; /* of the events */
+};
+
+Launch *launch_new(const Job *job, const JobSpec *spec, Fleet *fleet, const Plan *plan,
+                   const Listener *listener);
+/* Kills whatever of it is still running. */
+void launch_free(Launch *launch);
+
+LaunchHost *launch_host(const Launch *launch, HostId id);
+
+/* Queues an event for the state machine, and gives it the time and the generation. */
+void launch_post(Launch *launch, Event event);

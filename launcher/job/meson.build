@@ -1,14 +1,15 @@
 launcher_sources += files(
-  'culprit.c',
+  'cause.c',
   'display.c',
+  'evidence.c',
   'input.c',
-  'job.c',
-  'latecomers.c',
+  'kernel_log.c',
+  'late_start.c',
   'launch.c',
+  'machine.c',
   'ranks.c',
   'rendezvous.c',
   'runtime.c',
   'stall.c',
-  'testimony.c',
-  'verdict.c',
-  'witness.c')
+  'supervisor.c',
+  'verdict.c')

@@ -1,193 +1,177 @@
 #include "launcher/job/ranks.h"
 
+#include "launcher/job/cause.h"
 #include "launcher/job/input.h"
 #include "launcher/job/rendezvous.h"
 #include "launcher/job/runtime.h"
 #include "mpi-glue/cuda.h"
 
+#include <string.h>
 #include <sys/wait.h>
 
-void ranks_make(Job *job)
+void rank_place(Rank *rank, const LaunchHost *host, Helper *stand_in)
 {
-    job->rank_count = job->plan->job.rank_count;
-    job->ranks = g_new(Rank, job->rank_count);
-    for (unsigned i = 0; i < job->rank_count; i++)
-        job->ranks[i] = (Rank){job, i};
-}
-
-void ranks_free(Job *job)
-{
-    for (unsigned i = 0; i < job->rank_count; i++) {
-        transcript_clear(&job->ranks[i].transcript);
-        g_free(job->ranks[i].gpu);
-    }
-    g_free(job->ranks);
-    g_clear_pointer(&job->seats, g_array_unref);
-}
-
-void rank_place(Rank *rank, Member *member, Helper *stand_in)
-{
-    rank->member = member;
+    rank->host = host;
     rank->stand_in = stand_in;
-    if (++rank->job->placed_count == rank->job->rank_count)
-        g_cond_broadcast(&rank->job->change);
+    launch_post(rank->launch, (Event){EVENT_RANK_PLACED, host->id, rank->number});
 }
 
-void ranks_seat(Job *job)
+void ranks_seat(Launch *launch)
 {
-    g_autofree unsigned *hosts = g_new(unsigned, job->rank_count);
-    for (unsigned i = 0; i < job->rank_count; i++)
-        hosts[i] = job->ranks[i].member->index;
-    job->seats = placement_seat(hosts, job->rank_count, job->plan->job.host_count);
+    g_autofree unsigned *hosts = g_new(unsigned, launch->rank_count);
+    for (unsigned i = 0; i < launch->rank_count; i++)
+        hosts[i] = launch->ranks[i].host->position;
+    launch->seats = placement_seat(hosts, launch->rank_count, launch->host_count);
 }
 
 Helper *rank_helper(const Rank *rank)
 {
-    return rank->stand_in ? rank->stand_in : rank->member->connection.job_helper;
+    return rank->stand_in ? rank->stand_in : rank->host->connection->job_helper;
 }
 
 bool rank_is_running(const Rank *rank)
 {
-    return rank->transcript.process && !rank->has_ended;
+    const Stream *process = rank->transcript.process;
+    return process && !process->exited && !process->ended;
 }
 
 static char **environment_of(const Rank *rank)
 {
-    const Job *job = rank->job;
-    const Member *member = rank->member;
-    const Mode *mode = &job->plan->mode;
-    char **environment = g_strdupv(member->facts->environment);
-    if (job->listener)
+    const Launch *launch = rank->launch;
+    const LaunchHost *host = rank->host;
+    const Mode *mode = &launch->plan->mode;
+    char **environment = g_strdupv(host->facts->environment);
+    if (launch->listener)
         environment =
-            g_environ_setenv(environment, job->listener->variable, member->interfaces, TRUE);
-    if (job->rank_count > 1)
+            g_environ_setenv(environment, launch->listener->variable, host->interfaces, TRUE);
+    if (launch->rank_count > 1)
         environment =
             program_forbid_other_mpis(environment, mode->mpi ? mode->mpi->family : MPI_FAMILY_NONE);
     /* Every host that has a rank has a local rank 0. */
-    const Seat *seats = &g_array_index(job->seats, Seat, 0);
+    const Seat *seats = &g_array_index(launch->seats, Seat, 0);
     RankPlace place = {
         .rank = rank->number,
-        .rank_count = job->rank_count,
+        .rank_count = launch->rank_count,
         .seat = seats[rank->number],
         .host_count = seats[0].cross_size,
-        .host = member->name,
-        .interfaces = member->interfaces,
-        .gpus = member->connection.host->gpus,
-        .ranks_per_gpu = job->spec->ranks_per_gpu,
-        .gpu_count = member->facts->gpu_count,
+        .host = host->name,
+        .interfaces = host->interfaces,
+        .gpus = host->connection->host->gpus,
+        .ranks_per_gpu = launch->spec->ranks_per_gpu,
+        .gpu_count = host->facts->gpu_count,
         .gloo = mode->gloo,
         .under_mpirun = mode->mpi,
-        .attempt = job->attempt,
+        .attempt = launch->job->generation.number,
     };
-    rendezvous_describe(job->rendezvous, &place);
-    environment = variables_place_rank(environment, &place, &job->spec->forwarding);
+    rendezvous_describe(launch->rendezvous, &place);
+    environment = variables_place_rank(environment, &place, &launch->spec->forwarding);
     /* Last, so that what --mpi-args sets wins. */
-    return mode->mpi ? runtime_add_variables(job->runtime, rank, environment) : environment;
+    return mode->mpi ? runtime_add_variables(launch->runtime, rank, environment) : environment;
 }
 
 /* Scripts take the visible GPU that has their local rank's number. */
 static char *gpu_of(const Rank *rank, char **environment)
 {
-    unsigned local_rank = g_array_index(rank->job->seats, Seat, rank->number).local_rank;
+    unsigned local_rank = g_array_index(rank->launch->seats, Seat, rank->number).local_rank;
     const char *visible = g_environ_getenv(environment, "CUDA_VISIBLE_DEVICES");
     if (!visible)
-        return facts_tool(rank->member->facts, "nvidia-smi") ? g_strdup_printf("%u", local_rank)
-                                                             : NULL;
+        return facts_tool(rank->host->facts, "nvidia-smi") ? g_strdup_printf("%u", local_rank)
+                                                           : NULL;
     g_auto(GStrv) gpus = g_strsplit(visible, ",", -1);
     return cuda_hides_every_gpu(visible) ? NULL : g_strdup(gpus[local_rank % g_strv_length(gpus)]);
 }
 
-static void record_end(Rank *rank)
+static void post_once(Rank *rank, Event event)
 {
-    Job *job = rank->job;
-    const Stream *process = rank->transcript.process;
-    rank->has_ended = true;
-    job->running_count--;
-    Casualty casualty = {CASUALTY_RANK, rank->member->index, rank->number, process->wait_status,
-                         rank->transcript.last_words};
-    if (!process->exited && process->failure == STREAM_LOST) {
-        casualty.kind = CASUALTY_HELPER;
-    } else if (!process->exited) {
-        g_string_append_printf(rank->transcript.last_words, "gpurun: cannot start a process: %s",
-                               g_strerror(process->failure));
-        casualty.wait_status = W_EXITCODE(126, 0);
+    event.rank = rank->number;
+    if (!(rank->posted & 1U << event.kind))
+        launch_post(rank->launch, event);
+    rank->posted |= 1U << event.kind;
+}
+
+static void post_clues(Rank *rank)
+{
+    Clues clues = clues_read(rank->transcript.error_tail->str);
+    if (memcmp(&clues, &rank->clues, sizeof clues) != 0)
+        launch_post(rank->launch, (Event){EVENT_RANK_CLUES, .rank = rank->number, .clues = clues});
+    rank->clues = clues;
+}
+
+bool rank_advance(Rank *rank)
+{
+    Transcript *transcript = &rank->transcript;
+    const Stream *process = transcript->process;
+    if (!process || rank->posted & 1U << EVENT_OUTPUT_ENDED)
+        return false;
+    bool has_new_errors = process->errors->len > transcript->noted;
+    bool moved = transcript_advance(transcript);
+    if (has_new_errors)
+        post_clues(rank);
+    if (process->opened)
+        post_once(rank, (Event){EVENT_RANK_STARTED});
+    if (process->exited) {
+        post_once(rank, (Event){EVENT_RANK_EXITED, .number = process->wait_status});
+    } else if (process->failure == STREAM_LOST) {
+        post_once(rank, (Event){EVENT_RANK_LOST});
+    } else if (process->ended) {
+        g_string_printf(transcript->error_tail, "gpurun: cannot start a process: %s",
+                        g_strerror(process->failure));
+        post_once(rank, (Event){EVENT_RANK_EXITED, .number = W_EXITCODE(126, 0)});
     }
-    if (casualty.kind == CASUALTY_HELPER || casualty.wait_status != 0) {
-        job_record(job, casualty);
-        return;
-    }
-    if (!job->first_to_succeed && !job->is_stopping)
-        job->first_to_succeed = rank;
-    if (rank->stand_in && job_is_healthy(job))
-        helper_tell(rank->stand_in, WIRE_RELEASE, 0);
+    if (transcript_is_complete(transcript))
+        post_once(rank, (Event){EVENT_OUTPUT_ENDED,
+                                .number = process->exited && process->failure == STREAM_LOST});
+    return moved;
 }
 
 static void on_news(void *owner)
 {
     Rank *rank = owner;
-    const Stream *process = rank->transcript.process;
-    transcript_advance(&rank->transcript);
+    rank_advance(rank);
     if (rank->number == 0)
-        input_resume(rank->job->input);
-    bool is_over = process->exited || process->ended;
-    if (is_over || process->opened != rank->has_started)
-        g_cond_broadcast(&rank->job->change);
-    rank->has_started = process->opened;
-    if (is_over && !rank->has_ended)
-        record_end(rank);
+        input_resume(rank->launch->input);
 }
 
 static void start(Rank *rank)
 {
-    Job *job = rank->job;
-    const Facts *facts = rank->member->facts;
+    Launch *launch = rank->launch;
+    const Facts *facts = rank->host->facts;
     g_auto(GStrv) environment = environment_of(rank);
     rank->gpu = gpu_of(rank, environment);
     Spawn spawn = {facts->command,
                    environment,
                    facts->workdir,
                    SPAWN_TERMINAL | (rank->number == 0 ? SPAWN_INPUT : 0),
-                   connection_home(&rank->member->connection)->open_file_limit,
+                   connection_home(rank->host->connection)->open_file_limit,
                    transcript_terminal_size(&rank->transcript)};
     Stream *process = helper_spawn(rank_helper(rank), &spawn);
     transcript_start(&rank->transcript, process);
     if (rank->number == 0)
-        job->input = input_start(process);
-    job->running_count++;
+        launch->input = input_start(process);
     stream_watch(process, on_news, rank);
     on_news(rank);
 }
 
-void ranks_start(Job *job)
+void ranks_start(Launch *launch)
 {
-    for (unsigned i = 0; i < job->rank_count; i++)
-        start(&job->ranks[i]);
+    for (unsigned i = 0; i < launch->rank_count; i++)
+        start(&launch->ranks[i]);
 }
 
-void ranks_record_aborts(Job *job)
+void ranks_signal(const Launch *launch, int number)
 {
-    for (const Rank *rank = job->ranks; rank < job->ranks + job->rank_count; rank++) {
-        const GString *words = rank->transcript.last_words;
-        int status = words ? culprit_abort_status(words->str) : 0;
-        if (status)
-            job_record(job, (Casualty){CASUALTY_RANK, rank->member->index, rank->number,
-                                       W_EXITCODE(status, 0), words});
+    for (unsigned i = 0; i < launch->rank_count; i++) {
+        if (rank_is_running(&launch->ranks[i]))
+            helper_tell_about(launch->ranks[i].transcript.process, WIRE_SIGNAL,
+                              (unsigned long)number);
     }
 }
 
-void ranks_signal(const Job *job, int number)
-{
-    for (unsigned i = 0; i < job->rank_count; i++) {
-        if (rank_is_running(&job->ranks[i]))
-            helper_tell_about(job->ranks[i].transcript.process, WIRE_SIGNAL, (unsigned long)number);
-    }
-}
-
-void ranks_sweep(const Job *job)
+void ranks_sweep(const Launch *launch)
 {
     const Helper *swept = NULL;
-    for (unsigned i = 0; i < job->rank_count; i++) {
-        const Rank *rank = &job->ranks[i];
+    for (unsigned i = 0; i < launch->rank_count; i++) {
+        const Rank *rank = &launch->ranks[i];
         if (!rank->transcript.process || rank_helper(rank) == swept)
             continue;
         helper_tell(rank_helper(rank), WIRE_SWEEP, 0);

@@ -1,24 +1,20 @@
 /* The processes that run the user's command. */
 #pragma once
 
-#include "launcher/job/job.h"
+#include "launcher/job/launch.h"
 
-void ranks_make(Job *job);
-void ranks_free(Job *job);
-
-void rank_place(Rank *rank, Member *member, Helper *stand_in);
+void rank_place(Rank *rank, const LaunchHost *host, Helper *stand_in);
 /* Once all have been placed. */
-void ranks_seat(Job *job);
-void ranks_start(Job *job);
+void ranks_seat(Launch *launch);
+void ranks_start(Launch *launch);
 
-/* The node that started the rank's process. */
+/* Passes on what output it can, and posts what is new of the rank. True if any output moved. */
+bool rank_advance(Rank *rank);
+
+/* The helper that started the rank's process. */
 Helper *rank_helper(const Rank *rank);
 bool rank_is_running(const Rank *rank);
 
-/* MPICH's MPI_Abort() returns, and counts on Hydra to kill the caller. So such a rank may be
- * running still, or have exited with 0. */
-void ranks_record_aborts(Job *job);
-
-void ranks_signal(const Job *job, int number);
+void ranks_signal(const Launch *launch, int number);
 /* Kills the ranks and all that they started. */
-void ranks_sweep(const Job *job);
+void ranks_sweep(const Launch *launch);

@@ -8,10 +8,12 @@ enum {
 };
 
 struct Rendezvous {
-    const Job *job;
-    const Member *member;
+    Launch *launch;
+    const LaunchHost *host;
     unsigned master_port;
-    Stream *listener;
+    Stream *master, *listener;
+    bool has_posted;
+    char *trouble;
     Store *store;
     GHashTable *requests;
 };
@@ -67,10 +69,10 @@ static void on_request_news(void *owner)
         g_hash_table_remove(request->rendezvous->requests, request);
 }
 
-static bool is_of_the_job(const Job *job, const char *address)
+static bool is_of_the_job(const Launch *launch, const char *address)
 {
-    for (unsigned i = 0; i < job->plan->job.host_count; i++) {
-        const GArray *interfaces = cluster_member(job->cluster, i)->facts->interfaces;
+    for (unsigned i = 0; i < launch->host_count; i++) {
+        const GArray *interfaces = launch->hosts[i].facts->interfaces;
         for (unsigned j = 0; j < interfaces->len; j++) {
             g_autofree char *own = interface_address(&g_array_index(interfaces, Interface, j));
             if (g_str_equal(own, address))
@@ -83,8 +85,8 @@ static bool is_of_the_job(const Job *job, const char *address)
 static void on_accept(void *owner, Stream *connection)
 {
     Rendezvous *self = owner;
-    if (!is_of_the_job(self->job, connection->peer) ||
-        g_hash_table_size(self->requests) > 4 * self->job->rank_count + SPARE_REQUESTS) {
+    if (!is_of_the_job(self->launch, connection->peer) ||
+        g_hash_table_size(self->requests) > 4 * self->launch->rank_count + SPARE_REQUESTS) {
         stream_close(connection);
         return;
     }
@@ -95,58 +97,70 @@ static void on_accept(void *owner, Stream *connection)
     stream_watch(connection, on_request_news, request);
 }
 
-static Stream *start_listening(const Rendezvous *self, const char *address)
+static void on_port_news(void *owner)
 {
-    PortRange ports = self->job->spec->port_range;
-    return helper_listen(self->member->connection.job_helper, address, ports.first, ports.last);
+    Rendezvous *self = owner;
+    const Stream *ports[] = {self->master, self->listener}, *failed = NULL;
+    bool is_pending = false;
+    for (size_t i = 0; i < G_N_ELEMENTS(ports); i++) {
+        if (ports[i] && ports[i]->ended)
+            failed = ports[i];
+        is_pending = is_pending || (ports[i] && !ports[i]->opened);
+    }
+    if (self->has_posted || (is_pending && !failed))
+        return;
+    self->has_posted = true;
+    self->trouble = failed ? stream_trouble(failed) : NULL;
+    EventKind kind = !failed                          ? EVENT_PORTS_OPENED
+                     : failed->failure == STREAM_LOST ? EVENT_HELPER_LOST
+                                                      : EVENT_PORTS_REFUSED;
+    launch_post(self->launch, (Event){kind, self->host->id});
+    /* PyTorch will listen on it, so it is closed again before rank 0 starts. */
+    self->master_port = self->master ? self->master->number : 0;
+    stream_close(g_steal_pointer(&self->master));
 }
 
-static bool wait_listening(const Rendezvous *self, Stream *listener, GPtrArray *findings)
+static Stream *start_listening(Rendezvous *self, const char *address)
 {
-    if (!listener || stream_wait_open(listener, deadline_after(self->job->spec->start_timeout)))
-        return true;
-    g_autofree char *trouble = stream_trouble(listener);
-    Finding *finding = findings_add(findings, SEVERITY_ERROR, "job.start", self->member->name,
-                                    "did not open a port for the ranks to meet at");
-    finding_explain(finding, "%s", trouble);
-    if (self->job->spec->port_range.first)
-        finding_advise(finding, "widen --port-range");
-    return false;
+    PortRange ports = self->launch->spec->port_range;
+    Stream *listener =
+        helper_listen(self->host->connection->job_helper, address, ports.first, ports.last);
+    stream_watch(listener, on_port_news, self);
+    return listener;
 }
 
 static void open_store(Rendezvous *self)
 {
-    const MpiJob *job = &self->job->plan->job;
+    const MpiJob *job = &self->launch->plan->job;
     g_autofree const char **names = g_new(const char *, job->host_count);
     for (unsigned i = 0; i < job->host_count; i++)
         names[i] = job->hosts[i].name;
-    self->store = store_new(self->job->seats, names);
-    self->listener = start_listening(self, self->member->address);
+    self->store = store_new(self->launch->seats, names);
+    self->listener = start_listening(self, self->host->address);
     self->listener->on_accept = on_accept;
-    self->listener->owner = self;
 }
 
-Rendezvous *rendezvous_open(const Job *job, GPtrArray *findings)
+Rendezvous *rendezvous_open(Launch *launch)
 {
     Rendezvous *self = g_new(Rendezvous, 1);
-    *self = (Rendezvous){job, job->ranks[0].member,
+    *self = (Rendezvous){launch, launch->ranks[0].host,
                          .requests = g_hash_table_new_full(NULL, NULL, free_request, NULL)};
-    /* PyTorch will listen on every address. This is closed again before rank 0 starts. */
-    g_autoptr(Stream) master = job->spec->no_torch_env ? NULL : start_listening(self, "0.0.0.0");
-    if (job->plan->mode.has_store)
+    if (!launch->spec->no_torch_env)
+        self->master = start_listening(self, "0.0.0.0");
+    if (launch->plan->mode.has_store)
         open_store(self);
-    if (!wait_listening(self, master, findings) ||
-        !wait_listening(self, self->listener, findings)) {
-        rendezvous_free(self);
-        return NULL;
-    }
-    self->master_port = master ? master->number : 0;
+    on_port_news(self);
     return self;
+}
+
+const char *rendezvous_trouble(const Rendezvous *rendezvous)
+{
+    return rendezvous->trouble;
 }
 
 void rendezvous_describe(const Rendezvous *rendezvous, RankPlace *place)
 {
-    place->master_address = place->store_address = rendezvous->member->address;
+    place->master_address = place->store_address = rendezvous->host->address;
     place->master_port = rendezvous->master_port;
     place->store_port = rendezvous->listener ? rendezvous->listener->number : 0;
 }
@@ -155,7 +169,9 @@ void rendezvous_free(Rendezvous *rendezvous)
 {
     if (!rendezvous)
         return;
+    stream_close(rendezvous->master);
     stream_close(rendezvous->listener);
+    g_free(rendezvous->trouble);
     g_hash_table_unref(rendezvous->requests);
     g_clear_pointer(&rendezvous->store, store_free);
     g_free(rendezvous);

@@ -2,9 +2,11 @@
  * Both are on rank 0's host, on the job's network. */
 #pragma once
 
-#include "launcher/job/job.h"
+#include "launcher/job/launch.h"
 
-/* The ranks must be seated. NULL if an error was added to the findings. */
-Rendezvous *rendezvous_open(const Job *job, GPtrArray *findings);
+/* The ranks must be seated. Posts an event once the ports are open, or one cannot be. */
+Rendezvous *rendezvous_open(Launch *launch);
+/* Why a port was refused. */
+const char *rendezvous_trouble(const Rendezvous *rendezvous);
 void rendezvous_describe(const Rendezvous *rendezvous, RankPlace *place);
 void rendezvous_free(Rendezvous *rendezvous);

@@ -6,71 +6,60 @@
 
 typedef struct {
     Runtime *runtime;
-    Member *member;
+    const LaunchHost *host;
     char **environment;
     Transcript transcript;
     Helper *agent; /* lives as long as the daemon, as ssh would */
+    char **argv;   /* of the daemon, as the agent asked */
     bool has_ended;
 } Site;
 
 typedef struct {
     Site *site;
     Helper *helper;
-    bool is_rank;
+    const Rank *rank; /* NULL unless it stands in for one */
 } Caller;
 
 struct Runtime {
-    Job *job;
+    Launch *launch;
     const Mpi *mpi;
     const MpiJob *request;
     Site *sites;
     GPtrArray *callers;
 };
 
-/* A daemon whose own ranks are done may leave early; mpirun may not. */
-static bool is_still_needed(const Site *site)
-{
-    const Job *job = site->runtime->job;
-    bool is_mpirun = site->member->index == 0;
-    for (const Rank *rank = job->ranks; rank < job->ranks + job->rank_count; rank++) {
-        if (!rank->has_ended && (is_mpirun || rank->member == site->member))
-            return true;
-    }
-    return false;
-}
-
-static void record_end(Site *site)
-{
-    Job *job = site->runtime->job;
-    const Stream *process = site->transcript.process;
-    site->has_ended = true;
-    if (site->agent && job_is_healthy(job))
-        helper_tell(site->agent, WIRE_RELEASE, (unsigned char)stream_status(process));
-    if (stream_status(process) != 0 || is_still_needed(site))
-        job_record(job, (Casualty){process->exited ? CASUALTY_RUNTIME : CASUALTY_HELPER,
-                                   site->member->index, 0, process->wait_status,
-                                   site->transcript.last_words});
-}
-
 static void on_process_news(void *owner)
 {
     Site *site = owner;
     const Stream *process = site->transcript.process;
     transcript_advance(&site->transcript);
-    if (!process->exited && !process->ended)
+    if (site->has_ended || (!process->exited && !process->ended))
         return;
-    if (!site->has_ended)
-        record_end(site);
-    g_cond_broadcast(&site->runtime->job->change);
+    site->has_ended = true;
+    launch_post(site->runtime->launch,
+                (Event){process->exited ? EVENT_DAEMON_EXITED : EVENT_HELPER_LOST, site->host->id,
+                        .number = process->wait_status});
+}
+
+static GString *name_hosts(void *owner, const GString *text)
+{
+    const Plan *plan = ((const Launch *)owner)->plan;
+    return mpi_name_hosts(plan->mode.mpi, &plan->job, text);
+}
+
+void runtime_name_hosts(Launch *launch, Track *track)
+{
+    track->edit = name_hosts;
+    track->owner = launch;
 }
 
 static void start_process(Site *site, char **argv)
 {
     const Runtime *runtime = site->runtime;
-    const Member *member = site->member;
-    Helper *helper = member->connection.job_helper;
+    const LaunchHost *host = site->host;
+    Helper *helper = host->connection->job_helper;
     char **environment = runtime->mpi->daemon_environment(
-        runtime->mpi, runtime->request, member->index, g_strdupv(member->facts->environment));
+        runtime->mpi, runtime->request, host->position, g_strdupv(host->facts->environment));
     environment = g_environ_setenv(environment, NODE_PROGRAM_VARIABLE, helper->program, TRUE);
     site->environment =
         g_environ_setenv(environment, NODE_FOLDER_VARIABLE, helper->job_folder, TRUE);
@@ -80,67 +69,82 @@ static void start_process(Site *site, char **argv)
         1024 + 8UL * (runtime->request->host_count + runtime->request->rank_count);
 
     g_autofree char *text = argv_to_shell(argv);
-    console_trace("%s runs: %s", member->name, text);
+    console_trace("%s runs: %s", host->name, text);
     Stream *process = helper_spawn(
-        helper, &(Spawn){argv, site->environment, member->facts->workdir, 0, open_files});
+        helper, &(Spawn){argv, site->environment, host->facts->workdir, 0, open_files});
     transcript_start(&site->transcript, process);
-    g_autofree char *tag = member->index
-                               ? g_strdup_printf("[%s on %s] ", runtime->mpi->daemon, member->name)
+    g_autofree char *tag = host->position
+                               ? g_strdup_printf("[%s on %s] ", runtime->mpi->daemon, host->name)
                                : g_strdup("");
     track_show(&site->transcript.output, sink_stdout(), &(LineStyle){tag});
     /* Open MPI says this when its agent was quick to start, and has set its own group. */
     track_show(&site->transcript.errors, sink_stderr(),
                &(LineStyle){tag, .noise = "Warning: setpgid("});
+    runtime_name_hosts(runtime->launch, &site->transcript.output);
+    runtime_name_hosts(runtime->launch, &site->transcript.errors);
     stream_watch(process, on_process_news, site);
     on_process_news(site);
+}
+
+void runtime_start_daemon(Runtime *runtime, const LaunchHost *host)
+{
+    start_process(&runtime->sites[host->position], runtime->sites[host->position].argv);
+}
+
+void runtime_report_daemon_exit(const Runtime *runtime, const LaunchHost *host)
+{
+    const Site *site = &runtime->sites[host->position];
+    helper_tell(site->agent, WIRE_RELEASE, (unsigned char)stream_status(site->transcript.process));
 }
 
 static bool answer_agent(const Caller *caller)
 {
     Runtime *runtime = caller->site->runtime;
-    unsigned host = 0;
+    unsigned position = 0;
     g_auto(GStrv) argv = runtime->mpi->daemon_command(runtime->mpi, runtime->request,
-                                                      caller->helper->arguments, &host);
-    if (!argv || runtime->sites[host].transcript.process || caller->site != runtime->sites)
+                                                      caller->helper->arguments, &position);
+    Site *site = &runtime->sites[position];
+    if (!argv || site->agent || caller->site != runtime->sites)
         return false;
-    runtime->sites[host].agent = caller->helper;
-    start_process(&runtime->sites[host], argv);
+    site->agent = caller->helper;
+    site->argv = g_steal_pointer(&argv);
+    launch_post(runtime->launch, (Event){EVENT_DAEMON_WANTED, site->host->id});
     return true;
 }
 
 static bool answer_rank(Caller *caller)
 {
-    Job *job = caller->site->runtime->job;
+    Launch *launch = caller->site->runtime->launch;
     const char *text =
         g_environ_getenv(caller->helper->environment, caller->site->runtime->mpi->rank_variable);
     guint64 number = 0;
     if (!text || !caller->site->environment ||
-        !g_ascii_string_to_unsigned(text, 10, 0, job->rank_count - 1, &number, NULL) ||
-        job->ranks[number].member)
+        !g_ascii_string_to_unsigned(text, 10, 0, launch->rank_count - 1, &number, NULL) ||
+        launch->ranks[number].host)
         return false;
-    caller->is_rank = true;
-    rank_place(&job->ranks[number], caller->site->member, caller->helper);
+    caller->rank = &launch->ranks[number];
+    rank_place(&launch->ranks[number], caller->site->host, caller->helper);
     return true;
 }
 
 static void on_caller_change(void *owner)
 {
     Caller *caller = owner;
-    Job *job = caller->site->runtime->job;
+    Launch *launch = caller->site->runtime->launch;
     Helper *helper = caller->helper;
     if (helper->was_dismissed) {
         helper->was_dismissed = false;
-        job_record(job, (Casualty){CASUALTY_DISMISSAL, caller->site->member->index});
+        launch_post(launch, (Event){EVENT_RANK_SIGNALLED, caller->site->host->id});
         return;
     }
     /* Once a rank has started, its own stream tells of this. */
-    if (helper->state == HELPER_LOST && caller->is_rank && !job->seats)
-        job_record(job, (Casualty){CASUALTY_HELPER, caller->site->member->index});
-    if (helper->state != HELPER_READY || !job_is_healthy(job) ||
+    if (helper->state == HELPER_LOST && caller->rank && !caller->rank->transcript.process)
+        launch_post(launch, (Event){EVENT_HELPER_LOST, caller->site->host->id});
+    if (helper->state != HELPER_READY || !job_is_healthy(launch->job) ||
         (helper->arguments[0] ? answer_agent(caller) : answer_rank(caller)))
         return;
     console_say("mpirun on %s started a process that is not part of the job",
-                caller->site->member->name);
+                caller->site->host->name);
     helper_tell(helper, WIRE_RELEASE, 1);
 }
 
@@ -160,19 +164,19 @@ static void free_caller(void *data)
     g_free(caller);
 }
 
-Runtime *runtime_start(Job *job)
+Runtime *runtime_start(Launch *launch)
 {
-    const MpiJob *request = &job->plan->job;
+    const MpiJob *request = &launch->plan->job;
     Runtime *runtime = g_new(Runtime, 1);
-    *runtime = (Runtime){job, job->plan->mode.mpi, request, g_new0(Site, request->host_count),
+    *runtime = (Runtime){launch, launch->plan->mode.mpi, request, g_new0(Site, request->host_count),
                          g_ptr_array_new_with_free_func(free_caller)};
     for (unsigned i = 0; i < request->host_count; i++) {
-        Member *member = cluster_member(job->cluster, i);
-        runtime->sites[i] = (Site){runtime, member};
-        member->connection.job_helper->callers->on_accept = on_call;
-        member->connection.job_helper->callers->owner = &runtime->sites[i];
+        const LaunchHost *host = &launch->hosts[i];
+        runtime->sites[i] = (Site){runtime, host};
+        host->connection->job_helper->callers->on_accept = on_call;
+        host->connection->job_helper->callers->owner = &runtime->sites[i];
     }
-    start_process(runtime->sites, job->plan->mpirun);
+    start_process(runtime->sites, launch->plan->mpirun);
     return runtime;
 }
 
@@ -182,7 +186,8 @@ void runtime_free(Runtime *runtime)
         return;
     for (Site *site = runtime->sites; site < runtime->sites + runtime->request->host_count;
          site++) {
-        site->member->connection.job_helper->callers->on_accept = NULL;
+        site->host->connection->job_helper->callers->on_accept = NULL;
+        g_strfreev(site->argv);
         transcript_clear(&site->transcript);
         g_strfreev(site->environment);
     }
@@ -191,19 +196,14 @@ void runtime_free(Runtime *runtime)
     g_free(runtime);
 }
 
-const Stream *runtime_process(const Runtime *runtime, unsigned host)
+const Transcript *runtime_transcript(const Runtime *runtime, const LaunchHost *host)
 {
-    return runtime->sites[host].transcript.process;
-}
-
-const char *runtime_last_words(const Runtime *runtime)
-{
-    return runtime->sites[0].transcript.last_words->str;
+    return &runtime->sites[host->position].transcript;
 }
 
 char **runtime_add_variables(const Runtime *runtime, const Rank *rank, char **environment)
 {
-    const Seat *seat = &g_array_index(runtime->job->seats, Seat, rank->number);
+    const Seat *seat = &g_array_index(runtime->launch->seats, Seat, rank->number);
     environment = runtime->mpi->rank_environment(runtime->mpi, runtime->request, seat, environment);
     return variables_add_from_mpirun(environment, runtime->sites[seat->host].environment,
                                      rank->stand_in->environment);

@@ -2,20 +2,23 @@
  * those calls us: an agent to have a daemon started, a stand-in to say that a rank may start. */
 #pragma once
 
-#include "launcher/job/job.h"
+#include "launcher/job/launch.h"
 
-Runtime *runtime_start(Job *job);
+Runtime *runtime_start(Launch *launch);
+void runtime_start_daemon(Runtime *runtime, const LaunchHost *host);
+/* Ends the agent that asked for the daemon, with the daemon's status. */
+void runtime_report_daemon_exit(const Runtime *runtime, const LaunchHost *host);
 void runtime_free(Runtime *runtime);
 
-/* mpirun on the first host, and the daemon on any other; NULL if it has not been started. */
-const Stream *runtime_process(const Runtime *runtime, unsigned host);
-/* The end of mpirun's stderr. */
-const char *runtime_last_words(const Runtime *runtime);
+/* Of mpirun on the first host, and of the daemon on any other. It may have no process yet. */
+const Transcript *runtime_transcript(const Runtime *runtime, const LaunchHost *host);
+
+/* Has the track show the hosts' real names in place of those that mpirun was given. */
+void runtime_name_hosts(Launch *launch, Track *track);
 
 /* Adds what MPI needs in a rank's environment, which it takes. */
 char **runtime_add_variables(const Runtime *runtime, const Rank *rank, char **environment);
 
 /* Passes on output that a slow reader held up. */
 void runtime_advance(Runtime *runtime);
-/* What it says of a job that we are stopping only misleads. */
 void runtime_mute(Runtime *runtime);

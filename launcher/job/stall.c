@@ -49,7 +49,7 @@ static char *describe_state(const GString *files)
 static void show_rank(const Rank *rank, Stream *state, Deadline deadline)
 {
     const Stream *process = rank->transcript.process;
-    g_autofree char *text = !state ? verdict_fate(process->wait_status)
+    g_autofree char *text = !state ? verdict_exit_text(process->wait_status)
                             : stream_wait_end(state, deadline)
                                 ? describe_state(state->output)
                                 : g_strdup("cannot be asked: its host does not answer");
@@ -57,36 +57,36 @@ static void show_rank(const Rank *rank, Stream *state, Deadline deadline)
                 seconds_since(rank->transcript.last_heard), text);
 }
 
-static void show_ranks(const Job *job)
+static void show_ranks(const Launch *launch)
 {
     g_autoptr(GPtrArray) states = stream_array_new();
-    for (unsigned i = 0; i < job->rank_count; i++)
-        g_ptr_array_add(states, ask_state(&job->ranks[i]));
+    for (unsigned i = 0; i < launch->rank_count; i++)
+        g_ptr_array_add(states, ask_state(&launch->ranks[i]));
     Deadline deadline = deadline_after(ANSWER_SECONDS);
-    for (unsigned host = 0; host < job->plan->job.host_count; host++) {
-        console_say("  %s:", cluster_member(job->cluster, host)->name);
-        for (unsigned i = 0; i < job->rank_count; i++) {
-            if (job->ranks[i].member->index == host)
-                show_rank(&job->ranks[i], states->pdata[i], deadline);
+    for (unsigned host = 0; host < launch->host_count; host++) {
+        console_say("  %s:", launch->hosts[host].name);
+        for (unsigned i = 0; i < launch->rank_count; i++) {
+            if (launch->ranks[i].host->position == host)
+                show_rank(&launch->ranks[i], states->pdata[i], deadline);
         }
     }
 }
 
-static unsigned ras_port(const Member *member)
+static unsigned ras_port(const LaunchHost *host)
 {
-    const char *address = g_environ_getenv(member->facts->environment, "NCCL_RAS_ADDR");
+    const char *address = g_environ_getenv(host->facts->environment, "NCCL_RAS_ADDR");
     const char *colon = address ? strrchr(address, ':') : NULL;
     return colon ? (unsigned)g_ascii_strtoull(colon + 1, NULL, 10) : RAS_PORT;
 }
 
 /* Any process of the job reports on all of them. */
-static void show_nccl(const Job *job)
+static void show_nccl(const Launch *launch)
 {
     g_autoptr(GPtrArray) connections = stream_array_new();
-    for (unsigned i = 0; i < job->plan->job.host_count; i++) {
-        const Member *member = cluster_member(job->cluster, i);
-        g_ptr_array_add(connections, helper_connect(member->connection.job_helper, "127.0.0.1",
-                                                    ras_port(member)));
+    for (unsigned i = 0; i < launch->host_count; i++) {
+        const LaunchHost *host = &launch->hosts[i];
+        g_ptr_array_add(connections,
+                        helper_connect(host->connection->job_helper, "127.0.0.1", ras_port(host)));
     }
     Deadline deadline = deadline_after(ANSWER_SECONDS);
     for (unsigned i = 0; i < connections->len; i++) {
@@ -96,7 +96,7 @@ static void show_nccl(const Job *job)
         static const char request[] = "VERBOSE STATUS\n";
         stream_write(ras, request, strlen(request));
         stream_wait_end(ras, deadline_after(RAS_SECONDS));
-        console_say("NCCL's own report, from %s:", cluster_member(job->cluster, i)->name);
+        console_say("NCCL's own report, from %s:", launch->hosts[i].name);
         g_auto(GStrv) lines = g_strsplit(
             ras->output->len ? g_strchomp(ras->output->str) : "it did not answer", "\n", -1);
         for (char **line = lines; *line; line++)
@@ -105,10 +105,15 @@ static void show_nccl(const Job *job)
     }
 }
 
-void stall_show(const Job *job)
+void stall_report(const Launch *launch, GPtrArray *findings)
 {
     console_say("no rank has printed for %g s. This is what they are doing:",
-                job->spec->stall_timeout);
-    show_ranks(job);
-    show_nccl(job);
+                launch->spec->stall_timeout);
+    show_ranks(launch);
+    show_nccl(launch);
+    Finding *finding = findings_add(findings, SEVERITY_ERROR, "job.stalled", NULL,
+                                    "no rank printed anything for %g s, so gpurun stopped the job",
+                                    launch->spec->stall_timeout);
+    finding_advise(finding, "look above for the rank that differs from the rest; if the job "
+                            "was only quiet, raise --stall-timeout");
 }

@@ -1,6 +1,7 @@
 /* Shows what the ranks of a silent job are doing. */
 #pragma once
 
-#include "launcher/job/job.h"
+#include "launcher/job/launch.h"
 
-void stall_show(const Job *job);
+/* Adds the finding as well. It waits, and so is for tasks. */
+void stall_report(const Launch *launch, GPtrArray *findings);

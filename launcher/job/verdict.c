@@ -1,6 +1,8 @@
 #include "launcher/job/verdict.h"
 
 #include "base/printable.h"
+#include "launcher/job/cause.h"
+#include "launcher/job/rendezvous.h"
 #include "launcher/job/runtime.h"
 
 #include <signal.h>
@@ -24,7 +26,7 @@ static char *signal_name(int number)
                : g_strdup_printf("signal %d", number);
 }
 
-char *verdict_fate(int wait_status)
+char *verdict_exit_text(int wait_status)
 {
     if (!WIFSIGNALED(wait_status))
         return g_strdup_printf("exited with status %d", WEXITSTATUS(wait_status));
@@ -32,91 +34,141 @@ char *verdict_fate(int wait_status)
     return g_strconcat("was killed by ", name, NULL);
 }
 
-static void suspect_early_leaver(const Job *job, Finding *finding)
+static void suspect_early_exit(const Launch *launch, Finding *finding)
 {
-    const Rank *leaver = job->first_to_succeed;
-    if (leaver)
-        finding_explain(
-            finding, "Rank %u on %s had already exited with status 0. It may have left %s.",
-            leaver->number, leaver->member->name,
-            job->runtime ? "without calling MPI_Finalize" : "while the others needed it");
+    const Generation *generation = &launch->job->generation;
+    if (!generation->first_finisher)
+        return;
+    const Rank *rank = &launch->ranks[generation->first_finisher - generation->ranks];
+    finding_explain(finding, "Rank %u on %s had already exited with status 0. It may have left %s.",
+                    rank->number, rank->host->name,
+                    launch->runtime ? "without calling MPI_Finalize"
+                                    : "while the others needed it");
 }
 
 /* Open MPI has mpirun speak for its ranks. */
-static bool has_lost_a_peer(const Job *job, const Casualty *culprit)
+static bool has_lost_a_peer(const Launch *launch, const Cause *cause)
 {
-    return culprit_has_lost_a_peer(culprit) ||
-           (job->runtime && culprit_tells_of_a_lost_peer(runtime_last_words(job->runtime)));
+    return cause_lost_a_peer(&launch->job->generation, cause) ||
+           (launch->runtime &&
+            clues_read(runtime_transcript(launch->runtime, launch->hosts)->error_tail->str)
+                .lost_a_peer);
 }
 
-static Finding *describe_rank(const Job *job, const Casualty *culprit)
+static Finding *describe_rank(const Launch *launch, const Cause *cause)
 {
-    const Rank *rank = &job->ranks[culprit->rank];
-    g_autofree char *fate = verdict_fate(culprit->wait_status);
+    const Rank *rank = &launch->ranks[cause->rank];
+    g_autofree char *exit_text = verdict_exit_text(cause->wait_status);
     Finding *finding = finding_new(
-        SEVERITY_ERROR, "job.failed", rank->member->name, "rank %u on %s (local rank %u%s%s) %s",
-        rank->number, rank->member->name, g_array_index(job->seats, Seat, rank->number).local_rank,
-        rank->gpu ? ", GPU " : "", rank->gpu ? rank->gpu : "", fate);
+        SEVERITY_ERROR, "job.failed", rank->host->name, "rank %u on %s (local rank %u%s%s) %s",
+        rank->number, rank->host->name, g_array_index(launch->seats, Seat, rank->number).local_rank,
+        rank->gpu ? ", GPU " : "", rank->gpu ? rank->gpu : "", exit_text);
     finding->is_sentence = true;
-    if (has_lost_a_peer(job, culprit))
-        suspect_early_leaver(job, finding);
-    if (job->plan->mode.gloo && !rank->member->facts->program->has_gloo &&
-        shell_status(culprit->wait_status) == 128 + SIGSEGV)
+    if (has_lost_a_peer(launch, cause))
+        suspect_early_exit(launch, finding);
+    if (launch->plan->mode.gloo && !rank->host->facts->program->has_gloo &&
+        shell_status(cause->wait_status) == 128 + SIGSEGV)
         finding_advise(finding, "a Horovod that was built without Gloo crashes under --gloo; "
                                 "gpurun --check-build shows whether this one has it");
     return finding;
 }
 
-static Finding *describe_runtime(const Job *job, const Casualty *culprit)
+static Finding *describe_daemon(const Launch *launch, const LaunchHost *host, int wait_status)
 {
-    const char *name = cluster_member(job->cluster, culprit->host)->name;
-    g_autofree char *fate = verdict_fate(culprit->wait_status);
+    const unsigned *ranks_at = launch->job->generation.ranks_at;
+    bool is_early = ranks_at[RANK_UNPLACED] + ranks_at[RANK_PLACED] > 0;
+    g_autofree char *exit_text = verdict_exit_text(wait_status);
     Finding *finding =
-        finding_new(SEVERITY_ERROR, job->seats ? "job.failed" : "job.start", name, "%s on %s %s%s",
-                    culprit->host ? job->plan->mode.mpi->daemon : "mpirun", name, fate,
-                    job->seats ? "" : " before the ranks had started");
+        finding_new(SEVERITY_ERROR, is_early ? "job.start" : "job.failed", host->name,
+                    "%s on %s %s%s", host->position ? launch->plan->mode.mpi->daemon : "mpirun",
+                    host->name, exit_text, is_early ? " before the ranks had started" : "");
     finding->is_sentence = true;
-    if (!WIFSIGNALED(culprit->wait_status))
-        suspect_early_leaver(job, finding);
+    if (!WIFSIGNALED(wait_status))
+        suspect_early_exit(launch, finding);
     return finding;
 }
 
-static Finding *describe_dismissal(const Job *job, const Casualty *culprit)
+static Finding *describe_mpi_stop(const Launch *launch, const LaunchHost *host)
 {
-    const char *name = cluster_member(job->cluster, culprit->host)->name;
-    Finding *finding =
-        finding_new(SEVERITY_ERROR, "job.failed", name, "MPI stopped the ranks on %s", name);
+    Finding *finding = finding_new(SEVERITY_ERROR, "job.failed", host->name,
+                                   "MPI stopped the ranks on %s", host->name);
     finding->is_sentence = true;
     finding_explain(finding, "Something other than gpurun signalled mpirun or %s.",
-                    job->plan->mode.mpi->daemon);
-    suspect_early_leaver(job, finding);
+                    launch->plan->mode.mpi->daemon);
+    suspect_early_exit(launch, finding);
     return finding;
 }
 
-Finding *verdict_describe(const Job *job, const Casualty *culprit)
+static Finding *describe_port(const Launch *launch, const LaunchHost *host)
 {
-    switch (culprit->kind) {
-    case CASUALTY_RANK:
-        return describe_rank(job, culprit);
-    case CASUALTY_RUNTIME:
-        return describe_runtime(job, culprit);
-    case CASUALTY_DISMISSAL:
-        return describe_dismissal(job, culprit);
+    Finding *finding = finding_new(SEVERITY_ERROR, "job.start", host->name,
+                                   "did not open a port for the ranks to meet at");
+    finding_explain(finding, "%s", rendezvous_trouble(launch->rendezvous));
+    if (launch->spec->port_range.first)
+        finding_advise(finding, "widen --port-range");
+    return finding;
+}
+
+static Finding *describe_full_disk(const Launch *launch, const LaunchHost *host)
+{
+    Finding *finding =
+        finding_new(SEVERITY_ERROR, "job.failed", host->name, "ran out of disk space");
+    const Cause *first = &g_array_index(launch->job->generation.failures, Cause, 0);
+    finding_explain(finding,
+                    "The job then failed on %s. A wrapper script may hide the exit status of the "
+                    "program on " FINDING_HOST ".",
+                    launch_host(launch, first->host)->name);
+    finding_advise(finding, "make room where the job writes on " FINDING_HOST);
+    return finding;
+}
+
+Finding *verdict_describe(const Launch *launch, const Cause *cause)
+{
+    const LaunchHost *host = launch_host(launch, cause->host);
+    switch (cause->kind) {
+    case CAUSE_RANK:
+        return describe_rank(launch, cause);
+    case CAUSE_DAEMON:
+        return describe_daemon(launch, host, cause->wait_status);
+    case CAUSE_MPI_STOPPED_RANK:
+        return describe_mpi_stop(launch, host);
+    case CAUSE_NO_PORT:
+        return describe_port(launch, host);
+    case CAUSE_DISK_FULL:
+        return describe_full_disk(launch, host);
+    case CAUSE_HOST_LOST:
+    case CAUSE_HOST_SILENT:
+    case CAUSE_HELPER_LOST:
+        return fleet_describe_loss(launch->fleet, cause->host);
     default:
-        return fleet_describe_loss(
-            job->cluster->fleet, cluster_member(job->cluster, culprit->host)->connection.host->id);
+        return NULL;
     }
 }
 
-void verdict_quote(const Job *job, const Casualty *culprit, Finding *finding)
+static const Transcript *transcript_of(const Launch *launch, const Cause *cause)
 {
-    if (!culprit->last_words)
+    const Rank *rank = &launch->ranks[cause->rank];
+    if (cause->kind == CAUSE_RANK || (cause->kind == CAUSE_DISK_FULL && rank->clues.lacked_space))
+        return &rank->transcript;
+    return cause->kind == CAUSE_DAEMON
+               ? runtime_transcript(launch->runtime, launch_host(launch, cause->host))
+               : NULL;
+}
+
+void verdict_quote(const Launch *launch, const Cause *cause, Finding *finding)
+{
+    const Transcript *transcript = transcript_of(launch, cause);
+    if (!transcript)
         return;
-    const char *words = culprit->last_words->str;
-    finding->quote = printable_tail(words, QUOTED_LINES);
-    if (program_met_forbidden_mpi(words))
+    const Track *track = &transcript->errors;
+    g_autoptr(GString) text =
+        track->edit ? track->edit(track->owner, transcript->error_tail) : NULL;
+    finding->quote = printable_tail(text ? text->str : transcript->error_tail->str, QUOTED_LINES);
+    if (program_met_forbidden_mpi(transcript->error_tail->str))
         finding_advise(
             finding,
             "the program uses an MPI that did not start it%s; put that MPI's mpirun first on PATH",
-            job->plan->mode.mpi ? "" : ", so every rank would have run alone");
+            launch->plan->mode.mpi ? "" : ", so every rank would have run alone");
+    if (!finding->fix && launch->listener && launch->listener->fix)
+        finding_advise(finding, "%s", launch->listener->fix);
 }

@@ -1,13 +1,14 @@
 /* Says what ended a job. */
 #pragma once
 
-#include "launcher/job/job.h"
+#include "launcher/job/launch.h"
 
-/* "rank 5 on qs3 (local rank 1, GPU 1) exited with status 3", and the like. */
-Finding *verdict_describe(const Job *job, const Casualty *culprit);
+/* "rank 5 on qs3 (local rank 1, GPU 1) exited with status 3", and the like. NULL for a time limit,
+ * which has a report of its own. */
+Finding *verdict_describe(const Launch *launch, const Cause *cause);
 
-/* Adds the culprit's last lines, once they have all arrived. */
-void verdict_quote(const Job *job, const Casualty *culprit, Finding *finding);
+/* Adds the failed process's last lines, once they have all arrived. */
+void verdict_quote(const Launch *launch, const Cause *cause, Finding *finding);
 
 /* "exited with status 3", "was killed by SIGSEGV". */
-char *verdict_fate(int wait_status);
+char *verdict_exit_text(int wait_status);

@@ -8,7 +8,7 @@ static void hear(void *owner, const Rank *rank, const char *bytes, size_t length
     BenchListener *self = owner;
     BenchmarkReader *reader = self->reader;
     for (unsigned i = 0; i < reader->process_count && !reader->hosts[i]; i++)
-        reader->hosts[i] = rank->job->ranks[i].member->name;
+        reader->hosts[i] = rank->launch->ranks[i].host->name;
     benchmark_reader_add(reader, rank->number, bytes, length);
     if (json_array_size(reader->sizes) > 0)
         self->listener.fix = NULL; /* MPI works */

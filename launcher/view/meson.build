@@ -5,6 +5,7 @@ launcher_sources += files(
   'baseline_sizes.c',
   'chart.c',
   'console.c',
+  'drain.c',
   'figures.c',
   'finding.c',
   'finding_list.c',

@@ -166,8 +166,13 @@ bool sink_is_terminal(const Sink *sink)
 
 bool sink_is_full(const Sink *sink, const void *source)
 {
-    return writer_backlog(sink->writer) >= WRITER_FULL_BYTES ||
-           (must_wait(sink, source) && sink->deferred->len >= WRITER_FULL_BYTES);
+    return writer_backlog(sink->writer) >= writers_full_bytes() ||
+           (must_wait(sink, source) && sink->deferred->len >= writers_full_bytes());
+}
+
+size_t sink_backlog(const Sink *sink)
+{
+    return writer_backlog(sink->writer);
 }
 
 int sink_failure(const Sink *sink)

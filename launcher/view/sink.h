@@ -32,6 +32,7 @@ unsigned sink_expiries(const Sink *sink);
 bool sink_is_terminal(const Sink *sink);
 /* Whether the source should hold back until the watcher is called. */
 bool sink_is_full(const Sink *sink, const void *source);
+size_t sink_backlog(const Sink *sink);
 /* The errno of the first write that failed, after which all is dropped; else 0. */
 int sink_failure(const Sink *sink);
 

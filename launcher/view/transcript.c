@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum {
-    LAST_WORDS_BYTES = 8 << 10,
+    ERROR_TAIL_BYTES = 8 << 10,
 };
 
 void track_show(Track *track, Sink *console, const LineStyle *style)
@@ -31,20 +31,20 @@ unsigned long transcript_terminal_size(const Transcript *transcript)
 void transcript_start(Transcript *transcript, Stream *process)
 {
     transcript->process = process;
-    transcript->last_words = g_string_new(NULL);
+    transcript->error_tail = g_string_new(NULL);
     transcript->last_heard = g_get_monotonic_time();
 }
 
-static void note_last_words(Transcript *transcript)
+static void note_error_tail(Transcript *transcript)
 {
     const GString *errors = transcript->process->errors;
-    GString *words = transcript->last_words;
-    size_t length = MIN(errors->len - transcript->noted, LAST_WORDS_BYTES);
-    g_string_append_len(words, errors->str + errors->len - length, (gssize)length);
-    for (char *nul; (nul = memchr(words->str + words->len - length, '\0', length));)
+    GString *tail = transcript->error_tail;
+    size_t length = MIN(errors->len - transcript->noted, ERROR_TAIL_BYTES);
+    g_string_append_len(tail, errors->str + errors->len - length, (gssize)length);
+    for (char *nul; (nul = memchr(tail->str + tail->len - length, '\0', length));)
         *nul = ' ';
-    if (words->len > LAST_WORDS_BYTES)
-        g_string_erase(words, 0, (gssize)words->len - LAST_WORDS_BYTES);
+    if (tail->len > ERROR_TAIL_BYTES)
+        g_string_erase(tail, 0, (gssize)tail->len - ERROR_TAIL_BYTES);
 }
 
 static bool make_room(const Track *track)
@@ -60,8 +60,10 @@ static bool pass(Track *track, Stream *process, GString *text)
 {
     if (text->len == 0 || !make_room(track))
         return false;
+    g_autoptr(GString) edited = track->edit ? track->edit(track->owner, text) : NULL;
+    const GString *shown = edited ? edited : text;
     if (track->lines)
-        lines_add(track->lines, text->str, text->len);
+        lines_add(track->lines, shown->str, shown->len);
     if (track->divert)
         track->divert(track->owner, text->str, text->len);
     if (track->file)
@@ -75,7 +77,7 @@ bool transcript_advance(Transcript *transcript)
     Stream *process = transcript->process;
     if (!process)
         return false;
-    note_last_words(transcript);
+    note_error_tail(transcript);
     bool moved = pass(&transcript->output, process, process->output);
     moved = pass(&transcript->errors, process, process->errors) || moved;
     transcript->noted = process->errors->len;
@@ -111,7 +113,7 @@ void transcript_clear(Transcript *transcript)
     clear_track(&transcript->output);
     clear_track(&transcript->errors);
     stream_close(transcript->process);
-    if (transcript->last_words)
-        g_string_free(transcript->last_words, TRUE);
+    if (transcript->error_tail)
+        g_string_free(transcript->error_tail, TRUE);
     *transcript = (Transcript){0};
 }

@@ -9,6 +9,8 @@ typedef struct {
     Lines *lines;
     Sink *file; /* NULL, or one that gets the bytes as they are */
     void (*divert)(void *owner, const char *bytes, size_t length); /* NULL, or gets them too */
+    /* NULL, or gives the text to show in place of this one, if that differs. */
+    GString *(*edit)(void *owner, const GString *text);
     void *owner;
 } Track;
 
@@ -16,7 +18,7 @@ typedef struct {
 typedef struct {
     Stream *process;
     Track output, errors;
-    GString *last_words; /* the end of its stderr, whether or not that has been shown yet */
+    GString *error_tail; /* the end of its stderr, whether or not that has been shown yet */
     size_t noted;        /* how much of process->errors is in there */
     gint64 last_heard;
 } Transcript;

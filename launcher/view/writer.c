@@ -6,6 +6,7 @@
 
 enum {
     MAX_THREADS = 16, /* of a pool: this many files must be stuck before another one waits */
+    FULL_BYTES = 256 << 10,
     MAX_WRITE_BYTES = 64 << 10,
 };
 
@@ -29,6 +30,17 @@ struct Writer {
 static Pool standard_pool, file_pool;
 static unsigned busy_count;
 static GCond all_written;
+static size_t total_backlog, extra_room;
+
+size_t writers_full_bytes(void)
+{
+    return FULL_BYTES + extra_room;
+}
+
+void writers_set_extra_room(size_t bytes)
+{
+    extra_room = bytes;
+}
 
 Writer *writer_new(int descriptor, const char *name, WriterNews *on_news)
 {
@@ -51,6 +63,7 @@ static ssize_t write_some(int descriptor, const char *bytes, size_t length)
 static void fail(Writer *writer, int failure)
 {
     writer->failure = failure;
+    total_backlog -= writer->backlog;
     writer->backlog = 0;
     if (writer->pending)
         g_string_free(g_steal_pointer(&writer->pending), TRUE);
@@ -66,10 +79,11 @@ static void write_pending(Writer *writer)
             fail(writer, errno);
             return;
         }
-        bool was_full = writer->backlog >= WRITER_FULL_BYTES;
+        bool was_full = writer->backlog >= writers_full_bytes();
         done += (size_t)written;
         writer->backlog -= (size_t)written;
-        if (was_full && writer->backlog < WRITER_FULL_BYTES)
+        total_backlog -= (size_t)written;
+        if (was_full && writer->backlog < writers_full_bytes())
             writer->on_news(writer->name, 0);
     }
 }
@@ -139,6 +153,7 @@ void writer_add(Writer *writer, const char *bytes, size_t length)
         writer->pending = g_string_sized_new(length);
     g_string_append_len(writer->pending, bytes, (gssize)length);
     writer->backlog += length;
+    total_backlog += length;
     schedule(writer);
 }
 
@@ -151,6 +166,11 @@ void writer_close(Writer *writer)
 size_t writer_backlog(const Writer *writer)
 {
     return writer->backlog;
+}
+
+size_t writers_backlog(void)
+{
+    return total_backlog;
 }
 
 int writer_failure(const Writer *writer)

@@ -17,12 +17,15 @@ void writer_close(Writer *writer);
 
 void writer_add(Writer *writer, const char *bytes, size_t length);
 
-enum {
-    WRITER_FULL_BYTES = 256 << 10,
-};
+/* The backlog at which a writer is full. */
+size_t writers_full_bytes(void);
+/* Raises that by so much, in place of any earlier call. Nobody is told of the new room. */
+void writers_set_extra_room(size_t bytes);
 
 /* The bytes that have been added and not yet written. */
 size_t writer_backlog(const Writer *writer);
+/* Of all writers together. */
+size_t writers_backlog(void);
 /* The errno of the first write that failed, after which all is dropped; else 0. */
 int writer_failure(const Writer *writer);
 

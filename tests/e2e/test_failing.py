@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from cluster import wait_until
-from cluster.jobs import Running, by_rank
+from cluster.jobs import Running, Way, by_rank
 
 HOSTS = ["-H", "qs2:1,qs3:2"]
 WAIT = "echo ready $$; exec sleep 600"
@@ -47,10 +47,10 @@ def test_an_mpi_rank_that_leaves_without_finalizing_is_no_success(mpi_way):
     assert "Rank 1 on qs3 had already exited with status 0" in last_finding(result.stderr)
 
 
-def test_a_culprit_that_exits_after_its_victims_is_still_named(usual_way):
-    culprit = "echo ValueError >&2; sleep 0.8; exit 3"
+def test_a_rank_that_exits_after_its_victims_is_still_named(usual_way):
+    first = "echo ValueError >&2; sleep 0.8; exit 3"
     victim = "echo 'RuntimeError: Connection closed by peer' >&2; exit 1"
-    result = usual_way.run(*HOSTS, *as_rank(1, culprit, victim))
+    result = usual_way.run(*HOSTS, *as_rank(1, first, victim))
     assert result.returncode == 3
     assert "rank 1 on qs3" in last_finding(result.stderr)
 
@@ -86,6 +86,148 @@ def test_a_full_disk_is_given_as_the_cause(make_cluster):
     failing = as_rank(1, "head -c 8M /dev/zero >checkpoint")
     result = cluster.gpurun(*HOSTS, "--workdir", "/root/job", *failing)
     assert "The disk under /root/job is full." in last_finding(result.stderr)
+
+
+@pytest.fixture(scope="module")
+def small_disk(make_module_cluster):
+    """qs3 has little room under /root/job."""
+    cluster = make_module_cluster("qs2", "qs3")
+    for host in cluster.hosts:
+        host.run("mkdir /root/job")
+    cluster["qs3"].run("mount -t tmpfs -o size=4m tmpfs /root/job")
+    return cluster
+
+
+SAVE = "head -c 8M /dev/zero >/root/job/checkpoint"
+LOSE_PEER = "echo Connection closed by peer >&2; exit 1"
+
+
+@pytest.mark.parametrize(
+    ("folder", "wrapper", "victim", "named"),
+    [
+        ("/root/job", f"{SAVE}; TELL; echo done", LOSE_PEER, "qs3 ran out of disk space"),
+        ("/root", f"{SAVE}; TELL; exec sleep 600", LOSE_PEER, "qs3 ran out of disk space"),
+        ("/root/job", f"{SAVE} 2>/dev/null; TELL; sleep 0.7; exit 1", "exit 1", "rank 1 on qs3"),
+    ],
+    ids=["status-hidden", "wrapper-stays", "words-hidden"],
+)
+def test_a_full_disk_behind_a_wrapper_script_is_named(
+    small_disk, tmp_path, folder, wrapper, victim, named
+):
+    flag = small_disk.shared / tmp_path.name
+    script = as_rank(
+        1,
+        wrapper.replace("TELL", f"touch {flag}"),
+        f"until [ -e {flag} ]; do sleep 0.02; done; {victim}",
+    )
+    result = small_disk.gpurun("-H", "qs2,qs3", "--workdir", folder, *script)
+    small_disk["qs3"].run("rm /root/job/checkpoint")
+    assert result.returncode == 1
+    finding = last_finding(result.stderr)
+    assert finding.startswith(f"error  job.failed  {named}")
+    assert "The disk under /root/job is full." in finding or "No space left on device" in finding
+
+
+def kill_everything(host):
+    """As a reboot does. sshd stays down."""
+    pids = " ".join(str(each.pid) for each in host.processes() if each.pid != 1)
+    host.run(f"kill -STOP {pids}; kill -KILL {pids}", check=False)
+
+
+PEERS = """
+import os, socket, time
+address = os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])
+if os.environ["RANK"] == "0":
+    peer = socket.create_server(address).accept()[0]
+else:
+    while (peer := socket.socket()).connect_ex(address):
+        time.sleep(0.02)
+print("ready", os.getpid())
+peer.recv(1)
+exit("Connection closed by peer")
+"""
+
+
+@pytest.mark.parametrize("name", ["openmpi4", "openmpi5", "mpich", "gloo"])
+def test_a_host_that_reboots_is_blamed_at_once_and_by_its_real_name(make_cluster, peers, name):
+    way = Way.named(name, make_cluster("qs2", "qs3"), peers)
+    program = (
+        ["/usr/bin/python3", "-c", PEERS] if name == "gloo" else [way.mpi_job, "rounds", "60000"]
+    )
+    job = way.start("-H", "qs2,qs3", "--grace", "600", *program)
+    job.ready(2)
+    kill_everything(way.cluster["qs3"])
+    assert job.wait() == 125
+    assert last_finding(job.stderr).startswith("error  host.lost  qs3 "), job.stderr
+    assert not re.search(r"gpurun0|240\.0\.0", job.stdout + job.stderr)
+    assert way.cluster.leftovers() == []
+
+
+def test_mpirun_s_messages_have_the_real_names(make_cluster):
+    cluster = make_cluster("qs2", "qs3")
+    script = """#!/bin/sh
+case $* in *gpurun00001*) echo cannot reach gpurun00001. >&2; exit 1;; esac
+exec /usr/bin/mpirun "$@"
+"""
+    cluster["qs2"].write("/usr/local/bin/mpirun", script, mode=0o755)
+    result = cluster.gpurun(*HOSTS, "true")
+    assert result.stderr.count("cannot reach qs3.") == 2
+    assert "gpurun0" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("program", "victim"), [("mpirun", "qs2"), ("mpirun", "qs3"), ("orted", "qs3")]
+)
+def test_a_host_that_is_lost_while_mpi_starts_is_named(make_cluster, program, victim):
+    cluster = make_cluster("qs2", "qs3")
+    reached, go = cluster.shared / "reached", cluster.shared / "go"
+    script = f"""#!/bin/sh
+case $* in *-np*|*ess*) touch {reached}; until [ -e {go} ]; do sleep 0.02; done;; esac
+exec /usr/bin/{program} "$@"
+"""
+    cluster["qs2" if program == "mpirun" else "qs3"].write(
+        f"/usr/local/bin/{program}", script, mode=0o755
+    )
+    job = Running(cluster, *HOSTS, "--start-timeout", "3", "--host-timeout", "4", "true")
+    wait_until(reached.exists, program)
+    kill_everything(cluster[victim])
+    go.touch()
+    assert job.wait() == 125
+    assert re.findall(r"^error  (\S+  \S+)", job.stderr, re.M) == [f"host.lost  {victim}"]
+
+
+def test_a_host_that_is_lost_while_the_ports_open_is_named(make_cluster):
+    """Rank 0's stand-in is there, and its host falls silent before the last one calls."""
+    cluster = make_cluster("qs2", "qs3")
+    go = cluster.shared / "go"
+    fork_agent = cluster.shared / "late"
+    fork_agent.write_text(
+        "#!/bin/sh\n"
+        f"[ $OMPI_COMM_WORLD_RANK = 0 ] || until [ -e {go} ]; do sleep 0.02; done\n"
+        'exec "$@"\n'
+    )
+    fork_agent.chmod(0o755)
+    options = ["--mpi-args", f"--mca orte_fork_agent {fork_agent}", "--host-timeout", "4"]
+    job = Running(cluster, "-H", "qs2,qs3", *options, "--start-timeout", "3", "true")
+    wait_until(
+        lambda: sum("rank" in each.argv[1:2] for each in cluster["qs2"].processes()) == 2, "rank 0"
+    )
+    with cluster["qs2"].cut_off():
+        go.touch()
+        assert job.wait() == 125
+    assert re.findall(r"^error  (\S+  \S+)", job.stderr, re.M) == ["host.silent  qs2"]
+
+
+def test_an_outage_is_no_stall(make_cluster):
+    cluster = make_cluster("qs2")
+    flag = cluster.shared / "enough"
+    script = f"echo ready $$; until [ -e {flag} ]; do echo on; sleep 0.1; done; echo last"
+    job = Running(cluster, "-H", "qs2", "--stall-timeout", "2", "sh", "-c", script)
+    job.ready(1)
+    with cluster["qs2"].cut_off():
+        flag.touch()
+        job.wait_for("lost contact with qs2")
+    assert (job.wait(), by_rank(job.stdout)[0][-1]) == (0, "last")
 
 
 def test_a_new_xid_is_given_as_the_cause(make_cluster):

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -146,6 +147,91 @@ def test_a_second_ctrl_c_ends_the_job_at_once(way):
     job.signal(signal.SIGINT)
     assert job.wait() == 130
     assert way.cluster.leftovers(wait=0) == []
+
+
+# Prints until it is held up. At TERM it prints more than any pipe holds, and then leaves a mark.
+CHATTY = python("""
+def say(text):
+    while text:
+        text = text[os.write(1, text):]
+stopped = []
+for number in (2, 15):
+    signal.signal(number, lambda *_: stopped.append(1))
+rank, count = os.environ["RANK"], 0
+open(f"{sys.argv[1]}/ready{rank}", "w").close()
+while not stopped:
+    say(b"%099d\\n" % (count := count + 1))
+for _ in range(10000):
+    say(b"%099d\\n" % (count := count + 1))
+open(f"{sys.argv[1]}/saved{rank}", "w").close()
+say(b"checkpoint saved after %d\\n" % count)
+""")
+
+
+def start_unread(way, tmp_path, *wrapper, hosts="qs2,qs3", **options):
+    """A job of two CHATTY ranks, whose stdout nobody reads yet."""
+    marks = way.cluster.shared / tmp_path.name
+    marks.mkdir()
+    process = way.cluster.start_gpurun("-H", hosts, *wrapper, *CHATTY, marks, **options)
+    wait_until(lambda: len(list(marks.glob("ready*"))) == 2, "the ranks")
+    return process, marks
+
+
+def wait_until_saved(marks):
+    wait_until(lambda: len(list(marks.glob("saved*"))) == 2, "the checkpoints")
+
+
+def assert_complete(stdout):
+    ranks = by_rank(stdout)
+    assert len(ranks) == 2
+    for *numbers, last in ranks.values():
+        assert last == f"checkpoint saved after {len(numbers)}"
+        assert list(map(int, numbers)) == list(range(1, len(numbers) + 1))
+
+
+def test_after_a_signal_a_reader_that_comes_back_gets_everything(usual_way, tmp_path):
+    process, marks = start_unread(usual_way, tmp_path)
+    process.send_signal(signal.SIGTERM)
+    wait_until_saved(marks)
+    assert any("bytes of output wait for their reader" in line for line in process.stderr)
+    time.sleep(4)
+    assert_complete(process.stdout.read())
+    assert process.wait(60) == 143
+
+
+def test_after_a_failure_a_slow_reader_costs_no_checkpoint(usual_way, tmp_path):
+    wait = 'for marks; do :; done; until [ -e "$marks/fail" ]; do sleep 0.05; done'
+    wrapper = ["sh", "-c", f'[ $RANK != 2 ] || {{ {wait}; exit 7; }}; exec "$@"', "sh"]
+    process, marks = start_unread(usual_way, tmp_path, *wrapper, hosts="qs2:1,qs3:2")
+    (marks / "fail").touch()
+    wait_until_saved(marks)
+    assert_complete(process.communicate(timeout=60)[0])
+    assert process.returncode == 7
+
+
+def test_a_signal_after_the_job_s_end_loses_no_output(usual_way):
+    process = usual_way.cluster.start_gpurun(
+        "-H", "qs2", "--verbose", "--no-tag-output", "seq", "40000"
+    )
+    assert any("cleaning up took" in line for line in process.stderr)
+    process.send_signal(signal.SIGTERM)
+    assert any("wait for their reader" in line for line in process.stderr)
+    assert process.stdout.read().split() == [str(number) for number in range(1, 40001)]
+    assert process.wait(60) == 143
+
+
+@pytest.mark.parametrize("stderr", [subprocess.PIPE, subprocess.STDOUT], ids=["apart", "together"])
+def test_a_second_ctrl_c_gives_up_on_the_reader_and_says_what_is_lost(usual_way, tmp_path, stderr):
+    process, marks = start_unread(usual_way, tmp_path, stderr=stderr)
+    process.send_signal(signal.SIGINT)
+    wait_until_saved(marks)
+    process.send_signal(signal.SIGINT)
+    assert process.wait(60) == 130
+    last_line = (process.stderr or process.stdout).read().splitlines()[-1]
+    lost = re.fullmatch(
+        r"gpurun: up to (\d+) bytes of output are lost: a second Ctrl-C .*", last_line
+    )
+    assert int(lost[1]) > 1_500_000
 
 
 def test_strays_are_gone_when_gpurun_returns(way):

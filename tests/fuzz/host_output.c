@@ -2,7 +2,7 @@
  *
  * An input is a list of changes to the hosts of tests/unit/fake_hosts.h. */
 #include "base/printable.h"
-#include "launcher/job/testimony.h"
+#include "launcher/job/kernel_log.h"
 #include "launcher/transport/container/engine.h"
 #include "mpi-glue/mpirun.h"
 #include "mpi-glue/store.h"
@@ -13,7 +13,7 @@
 
 static void read_other(const char *text)
 {
-    testimony_read(text);
+    kernel_log_read(text);
     engine_read("docker", 0, text, text);
     mpi_recognise(text);
     g_autoptr(GArray) seats = placement_fill((const unsigned[]){2}, 1, 2);

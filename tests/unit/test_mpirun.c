@@ -245,7 +245,24 @@ static void the_standalone_command_needs_no_gpurun(void)
                     "-genvlist PATH,OMPI_MCA_osc -genv NCCL_DEBUG INFO -genv FI_TCP_IFACE eth0");
 }
 
-TESTS(TEST(versions_are_recognised), TEST(mpirun_gets_invented_names_and_the_agent),
+static const char *named(const Mpi *mpi, const char *message)
+{
+    g_autoptr(GString) text = g_string_new(message);
+    GString *result = mpi_name_hosts(mpi, &plain_job, text);
+    return result ? test_keep(g_string_free(result, FALSE)) : NULL;
+}
+
+static void messages_get_the_real_names(void)
+{
+    ASSERT_TEXT(named(&mpi_open_mpi4, "gpurun: [gpurun00001:7] on gpurun00001. Not gpurun00002"),
+                "gpurun: [gpu_3.rack:7] on gpu_3.rack. Not gpurun00002");
+    ASSERT_TEXT(named(&mpi_hydra, "host 240.0.0.1, not 240.0.0.12"),
+                "host gpu_3.rack, not 240.0.0.12");
+    ASSERT_TEXT(named(&mpi_open_mpi5, "gpurun... gpurun000011"), NULL);
+}
+
+TESTS(TEST(messages_get_the_real_names), TEST(versions_are_recognised),
+      TEST(mpirun_gets_invented_names_and_the_agent),
       TEST(the_users_options_get_the_spelling_that_works),
       TEST(options_that_would_break_the_launch_are_refused),
       TEST(agent_calls_become_argv_without_a_shell),

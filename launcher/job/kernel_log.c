@@ -1,12 +1,12 @@
-#include "launcher/job/testimony.h"
+#include "launcher/job/kernel_log.h"
 
 #include <string.h>
 
 #define COUNTER "oom_kill "
 
-Testimony testimony_read(const char *text)
+KernelLog kernel_log_read(const char *text)
 {
-    Testimony testimony = {0};
+    KernelLog log = {0};
     const char *first_count = NULL;
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     for (char **line = lines; *line; line++) {
@@ -14,12 +14,12 @@ Testimony testimony_read(const char *text)
         const char *semicolon = strchr(*line, ';');
         if (g_str_has_prefix(*line, COUNTER)) {
             first_count = first_count ? first_count : *line;
-            testimony.oom_killed = !g_str_equal(first_count, *line);
+            log.oom_killed = !g_str_equal(first_count, *line);
         } else if (semicolon && strstr(semicolon, "Killed process")) {
-            g_strlcpy(testimony.oom_line, semicolon + 1, sizeof testimony.oom_line);
-        } else if (semicolon && strstr(semicolon, "NVRM: Xid") && !*testimony.xid_line) {
-            g_strlcpy(testimony.xid_line, semicolon + 1, sizeof testimony.xid_line);
+            g_strlcpy(log.oom_line, semicolon + 1, sizeof log.oom_line);
+        } else if (semicolon && strstr(semicolon, "NVRM: Xid") && !*log.xid_line) {
+            g_strlcpy(log.xid_line, semicolon + 1, sizeof log.xid_line);
         }
     }
-    return testimony;
+    return log;
 }

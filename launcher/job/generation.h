@@ -1,0 +1,88 @@
+/* What is known of one launch of the ranks. Only the state machine changes it. Pure. */
+#pragma once
+
+#include "launcher/job/events.h"
+
+typedef enum {
+    CAUSE_NONE,
+    CAUSE_FINISHED, /* the work was done before anything went wrong */
+    CAUSE_SIGNAL,   /* to gpurun, as if it had killed it */
+    CAUSE_CANCELLED,
+    CAUSE_LATE_START,
+    CAUSE_STALL,
+    CAUSE_NO_PORT,
+    CAUSE_HOST_LOST,
+    CAUSE_HOST_SILENT, /* not lost yet, but the others cannot go on without it */
+    CAUSE_HELPER_LOST,
+    CAUSE_DAEMON, /* or mpirun, on the first host */
+    CAUSE_MPI_STOPPED_RANK,
+    CAUSE_RANK,
+    CAUSE_DISK_FULL, /* under a rank whose own exit does not show it */
+} CauseKind;
+
+/* Something that may have ended the job. */
+typedef struct {
+    CauseKind kind;
+    HostId host;
+    unsigned rank;
+    int wait_status;
+    gint64 time;
+} Cause;
+
+typedef enum {
+    CONTACT_UP,
+    CONTACT_PINGED,
+    CONTACT_INTERRUPTED,
+    CONTACT_GONE,
+} Contact;
+
+typedef struct {
+    HostId id;
+    Contact contact;
+    gint64 silent_since;
+    bool has_full_disk, output_was_cut;
+} JobHost;
+
+typedef enum {
+    RANK_UNPLACED,
+    RANK_PLACED,
+    RANK_STARTING,
+    RANK_RUNNING,
+    RANK_ENDED,
+    RANK_STAGES,
+} RankStage;
+
+typedef struct {
+    RankStage stage;
+    JobHost *host; /* once it is placed */
+    bool has_open_output;
+    Clues clues;
+    gint64 lacked_space_at;
+} JobRank;
+
+typedef struct {
+    unsigned number; /* from 1 */
+    GPtrArray *hosts;
+    GHashTable *hosts_by_id;
+    HostId first_host;
+    JobRank *ranks;
+    unsigned rank_count, ranks_at[RANK_STAGES];
+    unsigned succeeded_count, open_output_count, silent_host_count;
+    bool mpirun_runs;
+
+    GArray *failures;        /* Causes, in the order that they were heard of */
+    bool was_done;           /* every rank had exited with 0 before the first of them */
+    JobRank *first_finisher; /* the first to exit with 0 unasked, or NULL */
+    Cause cause;             /* CAUSE_NONE until the machine decides to stop */
+    bool has_noted_grace;
+} Generation;
+
+static inline JobHost *generation_host(const Generation *generation, HostId id)
+{
+    return g_hash_table_lookup(generation->hosts_by_id, GUINT_TO_POINTER(id));
+}
+
+static inline bool host_is_silent(const JobHost *host)
+{
+    return host->contact == CONTACT_PINGED || host->contact == CONTACT_INTERRUPTED;
+}
