@@ -1,21 +1,22 @@
 #include "hostfile/placement.h"
 
-GArray *placement_seat(const unsigned *host_of_rank, unsigned rank_count, unsigned host_count)
+GArray *placement_from_hosts(const unsigned *host_of_rank, unsigned rank_count, unsigned host_count)
 {
     g_autofree unsigned *ranks_on_host = g_new0(unsigned, host_count);
     g_autofree unsigned *hosts_with_local_rank = g_new0(unsigned, rank_count);
-    GArray *seats = g_array_sized_new(FALSE, FALSE, sizeof(Seat), rank_count);
+    GArray *positions = g_array_sized_new(FALSE, FALSE, sizeof(Position), rank_count);
     for (unsigned rank = 0; rank < rank_count; rank++) {
-        Seat seat = {.host = host_of_rank[rank], .local_rank = ranks_on_host[host_of_rank[rank]]++};
-        seat.cross_rank = hosts_with_local_rank[seat.local_rank]++;
-        g_array_append_val(seats, seat);
+        Position position = {.host = host_of_rank[rank],
+                             .local_rank = ranks_on_host[host_of_rank[rank]]++};
+        position.cross_rank = hosts_with_local_rank[position.local_rank]++;
+        g_array_append_val(positions, position);
     }
     for (unsigned rank = 0; rank < rank_count; rank++) {
-        Seat *seat = &g_array_index(seats, Seat, rank);
-        seat->local_size = ranks_on_host[seat->host];
-        seat->cross_size = hosts_with_local_rank[seat->local_rank];
+        Position *position = &g_array_index(positions, Position, rank);
+        position->local_size = ranks_on_host[position->host];
+        position->cross_size = hosts_with_local_rank[position->local_rank];
     }
-    return seats;
+    return positions;
 }
 
 GArray *placement_fill(const unsigned *slots, unsigned host_count, unsigned rank_count)
@@ -26,5 +27,5 @@ GArray *placement_fill(const unsigned *slots, unsigned host_count, unsigned rank
         for (unsigned slot = 0; slot < slots[host] && rank < rank_count; slot++)
             host_of_rank[rank++] = host;
     }
-    return placement_seat(host_of_rank, rank, host_count);
+    return placement_from_hosts(host_of_rank, rank, host_count);
 }

@@ -5,8 +5,8 @@
 #include "launcher/measure/links_diagnosis.h"
 #include "launcher/measure/links_measure.h"
 #include "launcher/view/console.h"
-#include "launcher/view/heatmap.h"
-#include "launcher/view/linkmap.h"
+#include "launcher/view/heat_map.h"
+#include "launcher/view/link_map.h"
 
 static void show_map(const LinkTable *table, Sink *sink)
 {

@@ -43,34 +43,35 @@ static void pass_to_listener(void *owner, const char *bytes, size_t length)
     listener->hear(listener->owner, rank, bytes, length);
 }
 
-static bool open_track(Rank *rank, Track *track, Sink *console, const char *stream, GError **error)
+static bool open_destination(Rank *rank, Destination *destination, Sink *console,
+                             const char *stream, GError **error)
 {
     const JobSpec *spec = rank->launch->spec;
     const Listener *listener = rank->launch->listener;
-    if (listener && track == &rank->transcript.output) {
-        *track = (Track){listener->sink, .divert = pass_to_listener, .owner = rank};
+    if (listener && destination == &rank->output.out) {
+        *destination = (Destination){listener->sink, .copy_to = pass_to_listener, .owner = rank};
     } else if (!spec->output_ranks || rankset_contains(spec->output_ranks, rank->number)) {
         g_autofree char *tag = tag_of(rank, stream);
-        track_show(
-            track, console,
+        destination_show(
+            destination, console,
             &(LineStyle){tag, spec->timestamps,
                          rank->number == 0 && isatty(STDIN_FILENO) && sink_is_terminal(console),
                          listener ? listener->noise : NULL});
     }
     if (spec->output_folder)
-        track->file = open_file(rank, stream, error);
-    return track->file || !spec->output_folder;
+        destination->file = open_file(rank, stream, error);
+    return destination->file || !spec->output_folder;
 }
 
 bool display_open(Launch *launch, GError **error)
 {
     for (Rank *rank = launch->ranks; rank < launch->ranks + launch->rank_count; rank++) {
-        if (!open_track(rank, &rank->transcript.output, sink_stdout(), "stdout", error) ||
-            !open_track(rank, &rank->transcript.errors, sink_stderr(), "stderr", error))
+        if (!open_destination(rank, &rank->output.out, sink_stdout(), "stdout", error) ||
+            !open_destination(rank, &rank->output.err, sink_stderr(), "stderr", error))
             return false;
         /* MPICH's ranks do not use its invented addresses, which a real network may have. */
         if (launch->plan->mode.mpi && launch->plan->mode.mpi->family == MPI_FAMILY_OPEN_MPI)
-            runtime_name_hosts(launch, &rank->transcript.errors);
+            runtime_name_hosts(launch, &rank->output.err);
     }
     return true;
 }
@@ -79,10 +80,9 @@ void display_resize(void *data)
 {
     const Launch *launch = data;
     for (unsigned i = 0; i < launch->rank_count; i++) {
-        const Transcript *transcript = &launch->ranks[i].transcript;
-        if (transcript->process)
-            helper_tell_about(transcript->process, WIRE_RESIZE,
-                              transcript_terminal_size(transcript));
+        const ProcessOutput *output = &launch->ranks[i].output;
+        if (output->process)
+            helper_tell_about(output->process, WIRE_RESIZE, process_output_terminal_size(output));
     }
 }
 
@@ -98,16 +98,16 @@ void display_advance(Launch *launch)
 bool display_is_held_up(const Launch *launch)
 {
     for (unsigned i = 0; i < launch->rank_count; i++) {
-        if (transcript_is_held_up(&launch->ranks[i].transcript))
+        if (process_output_is_held_up(&launch->ranks[i].output))
             return true;
     }
     return false;
 }
 
-gint64 display_last_heard(const Launch *launch)
+gint64 display_last_output_time(const Launch *launch)
 {
     gint64 last = display_is_held_up(launch) ? g_get_monotonic_time() : 0;
     for (unsigned i = 0; i < launch->rank_count; i++)
-        last = MAX(last, launch->ranks[i].transcript.last_heard);
+        last = MAX(last, launch->ranks[i].output.last_time);
     return last;
 }

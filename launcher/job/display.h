@@ -11,7 +11,7 @@ void display_advance(Launch *launch);
 
 bool display_is_held_up(const Launch *launch);
 /* Time that a rank spends waiting for a slow reader counts as printing. */
-gint64 display_last_heard(const Launch *launch);
+gint64 display_last_output_time(const Launch *launch);
 
 /* Fits the terminals of a Launch's ranks to gpurun's own. */
 void display_resize(void *launch);

@@ -18,7 +18,7 @@ static Finding *add_late(const Launch *launch, const LaunchHost *host, const cha
 
 static const Stream *daemon_of(const Launch *launch, unsigned position)
 {
-    return runtime_transcript(launch->runtime, &launch->hosts[position])->process;
+    return runtime_output(launch->runtime, &launch->hosts[position])->process;
 }
 
 static Stream *count_connections(const Launch *launch, unsigned host)
@@ -66,7 +66,8 @@ static void report_ranks(const Launch *launch, GPtrArray *findings)
     }
     for (unsigned i = 0; i < launch->rank_count; i++) {
         if (!launch->ranks[i].host)
-            add_late(launch, &launch->hosts[g_array_index(launch->plan->seats, Seat, i).host],
+            add_late(launch,
+                     &launch->hosts[g_array_index(launch->plan->positions, Position, i).host],
                      "MPI has not started the ranks", findings);
     }
 }

@@ -37,7 +37,7 @@ void launch_free(Launch *launch)
 {
     input_free(launch->input);
     for (unsigned i = 0; i < launch->rank_count; i++) {
-        transcript_clear(&launch->ranks[i].transcript);
+        process_output_clear(&launch->ranks[i].output);
         g_free(launch->ranks[i].gpu);
     }
     runtime_free(launch->runtime);
@@ -46,7 +46,7 @@ void launch_free(Launch *launch)
         stream_close(launch->hosts[i].kernel_log);
         g_ptr_array_unref(launch->hosts[i].full_folders);
     }
-    g_clear_pointer(&launch->seats, g_array_unref);
+    g_clear_pointer(&launch->positions, g_array_unref);
     g_queue_clear_full(&launch->events, g_free);
     g_free(launch->ranks);
     g_free(launch->hosts);

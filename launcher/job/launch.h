@@ -5,7 +5,7 @@
 #include "launcher/fleet/fleet.h"
 #include "launcher/job/machine.h"
 #include "launcher/plan/plan.h"
-#include "launcher/view/transcript.h"
+#include "launcher/view/process_output.h"
 
 typedef struct Launch Launch;
 typedef struct Runtime Runtime;
@@ -30,7 +30,7 @@ typedef struct {
     const LaunchHost *host; /* NULL until it is known where it runs */
     Helper *stand_in;       /* what mpirun started in its place; NULL without MPI */
     char *gpu;              /* NULL if its host has none */
-    Transcript transcript;
+    ProcessOutput output;
     Clues clues;     /* as last posted */
     unsigned posted; /* a bit for each kind of event that is posted once */
 } Rank;
@@ -55,7 +55,7 @@ struct Launch {
     LaunchHost *hosts;
     Rank *ranks;
     unsigned host_count, rank_count;
-    GArray *seats;       /* as the ranks were placed, which mpirun's options may have changed */
+    GArray *positions;   /* as the ranks were placed, which mpirun's options may have changed */
     unsigned next_heard; /* the rank whose turn it is when a slow reader makes room */
 
     Runtime *runtime; /* NULL without MPI */

@@ -16,12 +16,12 @@ void rank_place(Rank *rank, const LaunchHost *host, Helper *stand_in)
     launch_post(rank->launch, (Event){EVENT_RANK_PLACED, host->id, rank->number});
 }
 
-void ranks_seat(Launch *launch)
+void ranks_set_positions(Launch *launch)
 {
     g_autofree unsigned *hosts = g_new(unsigned, launch->rank_count);
     for (unsigned i = 0; i < launch->rank_count; i++)
         hosts[i] = launch->ranks[i].host->position;
-    launch->seats = placement_seat(hosts, launch->rank_count, launch->host_count);
+    launch->positions = placement_from_hosts(hosts, launch->rank_count, launch->host_count);
 }
 
 Helper *rank_helper(const Rank *rank)
@@ -31,7 +31,7 @@ Helper *rank_helper(const Rank *rank)
 
 bool rank_is_running(const Rank *rank)
 {
-    const Stream *process = rank->transcript.process;
+    const Stream *process = rank->output.process;
     return process && !process->exited && !process->ended;
 }
 
@@ -48,12 +48,12 @@ static char **environment_of(const Rank *rank)
         environment =
             program_forbid_other_mpis(environment, mode->mpi ? mode->mpi->family : MPI_FAMILY_NONE);
     /* Every host that has a rank has a local rank 0. */
-    const Seat *seats = &g_array_index(launch->seats, Seat, 0);
+    const Position *positions = &g_array_index(launch->positions, Position, 0);
     RankPlace place = {
         .rank = rank->number,
         .rank_count = launch->rank_count,
-        .seat = seats[rank->number],
-        .host_count = seats[0].cross_size,
+        .position = positions[rank->number],
+        .host_count = positions[0].cross_size,
         .host = host->name,
         .interfaces = host->interfaces,
         .gpus = host->connection->host->gpus,
@@ -72,7 +72,7 @@ static char **environment_of(const Rank *rank)
 /* Scripts take the visible GPU that has their local rank's number. */
 static char *gpu_of(const Rank *rank, char **environment)
 {
-    unsigned local_rank = g_array_index(rank->launch->seats, Seat, rank->number).local_rank;
+    unsigned local_rank = g_array_index(rank->launch->positions, Position, rank->number).local_rank;
     const char *visible = g_environ_getenv(environment, "CUDA_VISIBLE_DEVICES");
     if (!visible)
         return facts_tool(rank->host->facts, "nvidia-smi") ? g_strdup_printf("%u", local_rank)
@@ -91,7 +91,7 @@ static void post_once(Rank *rank, Event event)
 
 static void post_clues(Rank *rank)
 {
-    Clues clues = clues_read(rank->transcript.error_tail->str);
+    Clues clues = clues_read(rank->output.error_tail->str);
     if (memcmp(&clues, &rank->clues, sizeof clues) != 0)
         launch_post(rank->launch, (Event){EVENT_RANK_CLUES, .rank = rank->number, .clues = clues});
     rank->clues = clues;
@@ -99,12 +99,12 @@ static void post_clues(Rank *rank)
 
 bool rank_advance(Rank *rank)
 {
-    Transcript *transcript = &rank->transcript;
-    const Stream *process = transcript->process;
+    ProcessOutput *output = &rank->output;
+    const Stream *process = output->process;
     if (!process || rank->posted & 1U << EVENT_OUTPUT_ENDED)
         return false;
-    bool has_new_errors = process->errors->len > transcript->noted;
-    bool moved = transcript_advance(transcript);
+    bool has_new_errors = process->errors->len > output->noted;
+    bool moved = process_output_advance(output);
     if (has_new_errors)
         post_clues(rank);
     if (process->opened)
@@ -114,11 +114,11 @@ bool rank_advance(Rank *rank)
     } else if (process->failure == STREAM_LOST) {
         post_once(rank, (Event){EVENT_RANK_LOST});
     } else if (process->ended) {
-        g_string_printf(transcript->error_tail, "gpurun: cannot start a process: %s",
+        g_string_printf(output->error_tail, "gpurun: cannot start a process: %s",
                         g_strerror(process->failure));
         post_once(rank, (Event){EVENT_RANK_EXITED, .number = W_EXITCODE(126, 0)});
     }
-    if (transcript_is_complete(transcript))
+    if (process_output_is_complete(output))
         post_once(rank, (Event){EVENT_OUTPUT_ENDED,
                                 .number = process->exited && process->failure == STREAM_LOST});
     return moved;
@@ -143,9 +143,9 @@ static void start(Rank *rank)
                    facts->workdir,
                    SPAWN_TERMINAL | (rank->number == 0 ? SPAWN_INPUT : 0),
                    connection_home(rank->host->connection)->open_file_limit,
-                   transcript_terminal_size(&rank->transcript)};
+                   process_output_terminal_size(&rank->output)};
     Stream *process = helper_spawn(rank_helper(rank), &spawn);
-    transcript_start(&rank->transcript, process);
+    process_output_start(&rank->output, process);
     if (rank->number == 0)
         launch->input = input_start(process);
     stream_watch(process, on_news, rank);
@@ -162,8 +162,7 @@ void ranks_signal(const Launch *launch, int number)
 {
     for (unsigned i = 0; i < launch->rank_count; i++) {
         if (rank_is_running(&launch->ranks[i]))
-            helper_tell_about(launch->ranks[i].transcript.process, WIRE_SIGNAL,
-                              (unsigned long)number);
+            helper_tell_about(launch->ranks[i].output.process, WIRE_SIGNAL, (unsigned long)number);
     }
 }
 
@@ -172,7 +171,7 @@ void ranks_sweep(const Launch *launch)
     const Helper *swept = NULL;
     for (unsigned i = 0; i < launch->rank_count; i++) {
         const Rank *rank = &launch->ranks[i];
-        if (!rank->transcript.process || rank_helper(rank) == swept)
+        if (!rank->output.process || rank_helper(rank) == swept)
             continue;
         helper_tell(rank_helper(rank), WIRE_SWEEP, 0);
         swept = rank_helper(rank);

@@ -8,7 +8,7 @@ typedef struct {
     Runtime *runtime;
     const LaunchHost *host;
     char **environment;
-    Transcript transcript;
+    ProcessOutput output;
     Helper *agent; /* lives as long as the daemon, as ssh would */
     char **argv;   /* of the daemon, as the agent asked */
     bool has_ended;
@@ -31,8 +31,8 @@ struct Runtime {
 static void on_process_news(void *owner)
 {
     Site *site = owner;
-    const Stream *process = site->transcript.process;
-    transcript_advance(&site->transcript);
+    const Stream *process = site->output.process;
+    process_output_advance(&site->output);
     if (site->has_ended || (!process->exited && !process->ended))
         return;
     site->has_ended = true;
@@ -47,10 +47,10 @@ static GString *name_hosts(void *owner, const GString *text)
     return mpi_name_hosts(plan->mode.mpi, &plan->job, text);
 }
 
-void runtime_name_hosts(Launch *launch, Track *track)
+void runtime_name_hosts(Launch *launch, Destination *destination)
 {
-    track->edit = name_hosts;
-    track->owner = launch;
+    destination->edit = name_hosts;
+    destination->owner = launch;
 }
 
 static void start_process(Site *site, char **argv)
@@ -72,16 +72,16 @@ static void start_process(Site *site, char **argv)
     console_trace("%s runs: %s", host->name, text);
     Stream *process = helper_spawn(
         helper, &(Spawn){argv, site->environment, host->facts->workdir, 0, open_files});
-    transcript_start(&site->transcript, process);
+    process_output_start(&site->output, process);
     g_autofree char *tag = host->position
                                ? g_strdup_printf("[%s on %s] ", runtime->mpi->daemon, host->name)
                                : g_strdup("");
-    track_show(&site->transcript.output, sink_stdout(), &(LineStyle){tag});
+    destination_show(&site->output.out, sink_stdout(), &(LineStyle){tag});
     /* Open MPI says this when its agent was quick to start, and has set its own group. */
-    track_show(&site->transcript.errors, sink_stderr(),
-               &(LineStyle){tag, .noise = "Warning: setpgid("});
-    runtime_name_hosts(runtime->launch, &site->transcript.output);
-    runtime_name_hosts(runtime->launch, &site->transcript.errors);
+    destination_show(&site->output.err, sink_stderr(),
+                     &(LineStyle){tag, .noise = "Warning: setpgid("});
+    runtime_name_hosts(runtime->launch, &site->output.out);
+    runtime_name_hosts(runtime->launch, &site->output.err);
     stream_watch(process, on_process_news, site);
     on_process_news(site);
 }
@@ -94,7 +94,7 @@ void runtime_start_daemon(Runtime *runtime, const LaunchHost *host)
 void runtime_report_daemon_exit(const Runtime *runtime, const LaunchHost *host)
 {
     const Site *site = &runtime->sites[host->position];
-    helper_tell(site->agent, WIRE_RELEASE, (unsigned char)stream_status(site->transcript.process));
+    helper_tell(site->agent, WIRE_RELEASE, (unsigned char)stream_status(site->output.process));
 }
 
 static bool answer_agent(const Caller *caller)
@@ -138,7 +138,7 @@ static void on_caller_change(void *owner)
         return;
     }
     /* Once a rank has started, its own stream tells of this. */
-    if (helper->state == HELPER_LOST && caller->rank && !caller->rank->transcript.process)
+    if (helper->state == HELPER_LOST && caller->rank && !caller->rank->output.process)
         launch_post(launch, (Event){EVENT_HELPER_LOST, caller->site->host->id});
     if (helper->state != HELPER_READY || !job_is_healthy(launch->job) ||
         (helper->arguments[0] ? answer_agent(caller) : answer_rank(caller)))
@@ -188,7 +188,7 @@ void runtime_free(Runtime *runtime)
          site++) {
         site->host->connection->job_helper->callers->on_accept = NULL;
         g_strfreev(site->argv);
-        transcript_clear(&site->transcript);
+        process_output_clear(&site->output);
         g_strfreev(site->environment);
     }
     g_ptr_array_unref(runtime->callers);
@@ -196,29 +196,30 @@ void runtime_free(Runtime *runtime)
     g_free(runtime);
 }
 
-const Transcript *runtime_transcript(const Runtime *runtime, const LaunchHost *host)
+const ProcessOutput *runtime_output(const Runtime *runtime, const LaunchHost *host)
 {
-    return &runtime->sites[host->position].transcript;
+    return &runtime->sites[host->position].output;
 }
 
 char **runtime_add_variables(const Runtime *runtime, const Rank *rank, char **environment)
 {
-    const Seat *seat = &g_array_index(runtime->launch->seats, Seat, rank->number);
-    environment = runtime->mpi->rank_environment(runtime->mpi, runtime->request, seat, environment);
-    return variables_add_from_mpirun(environment, runtime->sites[seat->host].environment,
+    const Position *position = &g_array_index(runtime->launch->positions, Position, rank->number);
+    environment =
+        runtime->mpi->rank_environment(runtime->mpi, runtime->request, position, environment);
+    return variables_add_from_mpirun(environment, runtime->sites[position->host].environment,
                                      rank->stand_in->environment);
 }
 
 void runtime_advance(Runtime *runtime)
 {
     for (unsigned i = 0; runtime && i < runtime->request->host_count; i++)
-        transcript_advance(&runtime->sites[i].transcript);
+        process_output_advance(&runtime->sites[i].output);
 }
 
 void runtime_mute(Runtime *runtime)
 {
     for (unsigned i = 0; runtime && i < runtime->request->host_count; i++) {
-        track_hide(&runtime->sites[i].transcript.output);
-        track_hide(&runtime->sites[i].transcript.errors);
+        destination_hide(&runtime->sites[i].output.out);
+        destination_hide(&runtime->sites[i].output.err);
     }
 }

@@ -11,10 +11,10 @@ void runtime_report_daemon_exit(const Runtime *runtime, const LaunchHost *host);
 void runtime_free(Runtime *runtime);
 
 /* Of mpirun on the first host, and of the daemon on any other. It may have no process yet. */
-const Transcript *runtime_transcript(const Runtime *runtime, const LaunchHost *host);
+const ProcessOutput *runtime_output(const Runtime *runtime, const LaunchHost *host);
 
-/* Has the track show the hosts' real names in place of those that mpirun was given. */
-void runtime_name_hosts(Launch *launch, Track *track);
+/* Has the destination show the hosts' real names in place of those that mpirun was given. */
+void runtime_name_hosts(Launch *launch, Destination *destination);
 
 /* Adds what MPI needs in a rank's environment, which it takes. */
 char **runtime_add_variables(const Runtime *runtime, const Rank *rank, char **environment);

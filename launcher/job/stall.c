@@ -19,7 +19,7 @@ static Stream *ask_state(const Rank *rank)
 {
     if (!rank_is_running(rank))
         return NULL;
-    unsigned pid = rank->transcript.process->number;
+    unsigned pid = rank->output.process->number;
     g_autofree char *stat = g_strdup_printf("/proc/%u/stat", pid),
                     *wchan = g_strdup_printf("/proc/%u/wchan", pid);
     return remote_applet(rank_helper(rank), "read", WORDS(stat, wchan));
@@ -48,13 +48,13 @@ static char *describe_state(const GString *files)
 
 static void show_rank(const Rank *rank, Stream *state, Deadline deadline)
 {
-    const Stream *process = rank->transcript.process;
+    const Stream *process = rank->output.process;
     g_autofree char *text = !state ? verdict_exit_text(process->wait_status)
                             : stream_wait_end(state, deadline)
                                 ? describe_state(state->output)
                                 : g_strdup("cannot be asked: its host does not answer");
     console_say("    rank %u (process %u, silent for %.0f s) %s", rank->number, process->number,
-                seconds_since(rank->transcript.last_heard), text);
+                seconds_since(rank->output.last_time), text);
 }
 
 static void show_ranks(const Launch *launch)

@@ -154,7 +154,7 @@ static void carry_out(Supervisor *self, const Action *action)
         runtime_start_daemon(launch->runtime, launch_host(launch, action->host));
         break;
     case ACTION_OPEN_PORTS:
-        ranks_seat(launch);
+        ranks_set_positions(launch);
         launch->rendezvous = rendezvous_open(launch);
         break;
     case ACTION_START_RANKS:
@@ -237,7 +237,7 @@ static void begin(Supervisor *self)
     }
     for (unsigned i = 0; i < launch->rank_count && !layout.has_mpirun; i++)
         rank_place(&launch->ranks[i],
-                   &launch->hosts[g_array_index(launch->plan->seats, Seat, i).host], NULL);
+                   &launch->hosts[g_array_index(launch->plan->positions, Position, i).host], NULL);
 }
 
 static void supervise(Supervisor *self)
@@ -250,7 +250,7 @@ static void supervise(Supervisor *self)
             launch_post(launch, (Event){EVENT_TIMER});
         }
         /* Output is too frequent to wake this task, so its time is looked up. */
-        step(self, &(Event){EVENT_OUTPUT, .time = display_last_heard(launch)});
+        step(self, &(Event){EVENT_OUTPUT, .time = display_last_output_time(launch)});
         for (Event *event; (event = g_queue_pop_head(&launch->events)); g_free(event))
             step(self, event);
     }

@@ -51,7 +51,7 @@ static bool has_lost_a_peer(const Launch *launch, const Cause *cause)
 {
     return cause_lost_a_peer(&launch->job->generation, cause) ||
            (launch->runtime &&
-            clues_read(runtime_transcript(launch->runtime, launch->hosts)->error_tail->str)
+            clues_read(runtime_output(launch->runtime, launch->hosts)->error_tail->str)
                 .lost_a_peer);
 }
 
@@ -59,10 +59,11 @@ static Finding *describe_rank(const Launch *launch, const Cause *cause)
 {
     const Rank *rank = &launch->ranks[cause->rank];
     g_autofree char *exit_text = verdict_exit_text(cause->wait_status);
-    Finding *finding = finding_new(
-        SEVERITY_ERROR, "job.failed", rank->host->name, "rank %u on %s (local rank %u%s%s) %s",
-        rank->number, rank->host->name, g_array_index(launch->seats, Seat, rank->number).local_rank,
-        rank->gpu ? ", GPU " : "", rank->gpu ? rank->gpu : "", exit_text);
+    Finding *finding =
+        finding_new(SEVERITY_ERROR, "job.failed", rank->host->name,
+                    "rank %u on %s (local rank %u%s%s) %s", rank->number, rank->host->name,
+                    g_array_index(launch->positions, Position, rank->number).local_rank,
+                    rank->gpu ? ", GPU " : "", rank->gpu ? rank->gpu : "", exit_text);
     finding->is_sentence = true;
     if (has_lost_a_peer(launch, cause))
         suspect_early_exit(launch, finding);
@@ -145,26 +146,26 @@ Finding *verdict_describe(const Launch *launch, const Cause *cause)
     }
 }
 
-static const Transcript *transcript_of(const Launch *launch, const Cause *cause)
+static const ProcessOutput *process_output_of(const Launch *launch, const Cause *cause)
 {
     const Rank *rank = &launch->ranks[cause->rank];
     if (cause->kind == CAUSE_RANK || (cause->kind == CAUSE_DISK_FULL && rank->clues.lacked_space))
-        return &rank->transcript;
+        return &rank->output;
     return cause->kind == CAUSE_DAEMON
-               ? runtime_transcript(launch->runtime, launch_host(launch, cause->host))
+               ? runtime_output(launch->runtime, launch_host(launch, cause->host))
                : NULL;
 }
 
 void verdict_quote(const Launch *launch, const Cause *cause, Finding *finding)
 {
-    const Transcript *transcript = transcript_of(launch, cause);
-    if (!transcript)
+    const ProcessOutput *output = process_output_of(launch, cause);
+    if (!output)
         return;
-    const Track *track = &transcript->errors;
+    const Destination *destination = &output->err;
     g_autoptr(GString) text =
-        track->edit ? track->edit(track->owner, transcript->error_tail) : NULL;
-    finding->quote = printable_tail(text ? text->str : transcript->error_tail->str, QUOTED_LINES);
-    if (program_met_forbidden_mpi(transcript->error_tail->str))
+        destination->edit ? destination->edit(destination->owner, output->error_tail) : NULL;
+    finding->quote = printable_tail(text ? text->str : output->error_tail->str, QUOTED_LINES);
+    if (program_met_forbidden_mpi(output->error_tail->str))
         finding_advise(
             finding,
             "the program uses an MPI that did not start it%s; put that MPI's mpirun first on PATH",

@@ -3,6 +3,7 @@
 #include "hostfile/hostset.h"
 #include "launcher/measure/links_slow.h"
 #include "launcher/view/figures.h"
+#include "launcher/view/median.h"
 
 /* Headers alone take 6% of an Ethernet link. */
 #define SHARE_OF_SPEED 0.8
@@ -56,15 +57,15 @@ static bool is_steadily_slow(const LinkTable *table, const LinkHost *host, Side 
 {
     if (!is_isolated(table, host, side))
         return false;
-    g_autoptr(GArray) rates = figures_new();
+    g_autoptr(GArray) rates = samples_new();
     for (unsigned i = 0; i < host->links[side]->len; i++) {
         const Link *link = host->links[side]->pdata[i];
         if (!side_is_slow(table, link->ends[OTHER_SIDE(side)], OTHER_SIDE(side)))
-            figures_add(rates, link->rate);
+            samples_add(rates, link->rate);
     }
     double best = host->best[side];
     return best == 0 ||
-           is_slow_despite(table, best, GAPS_BY_CHANCE * (1 - figures_high_median(rates) / best));
+           is_slow_despite(table, best, GAPS_BY_CHANCE * (1 - samples_high_median(rates) / best));
 }
 
 static void explain_failure(Finding *finding, const Link *link)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launcher/view/finding.h"
-#include "launcher/view/linktable.h"
+#include "launcher/view/link_table.h"
 
 /* What is slow gets this severity; what carries nothing at all is an error. Returns whether all
  * hosts and pairs keep up with each other. */

@@ -3,7 +3,7 @@
 
 #include "launcher/fleet/fleet.h"
 #include "launcher/probe/host_info.h"
-#include "launcher/view/linktable.h"
+#include "launcher/view/link_table.h"
 
 /* Takes the HostInfos that have a place on the job's network. With fewer than two of them, the
  * table has no links. The findings are only of hosts that were left out or dropped out. */

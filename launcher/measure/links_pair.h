@@ -3,7 +3,7 @@
 
 #include "launcher/fleet/fleet.h"
 #include "launcher/probe/host_info.h"
-#include "launcher/view/linktable.h"
+#include "launcher/view/link_table.h"
 
 typedef struct {
     const HostInfo *info;

@@ -1,7 +1,7 @@
 /* Which hosts measure with each other, and when. No host is in two pairs of a round. Pure. */
 #pragma once
 
-#include "launcher/view/linktable.h"
+#include "launcher/view/link_table.h"
 
 enum {
     FOLLOW_UP_ROUNDS = 2,

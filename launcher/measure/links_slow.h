@@ -1,7 +1,7 @@
 /* Who or what may be behind a slow sample. Pure. */
 #pragma once
 
-#include "launcher/view/linktable.h"
+#include "launcher/view/link_table.h"
 
 /* Whether the host has been slow on this side with every partner. */
 bool side_is_slow(const LinkTable *table, const LinkHost *host, Side side);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "launcher/view/baseline.h"
-#include "launcher/view/linktable.h"
-#include "launcher/view/sizes.h"
+#include "launcher/view/link_table.h"
+#include "launcher/view/size_rows.h"
 
 struct Baseline {
     LinkTable *links;

@@ -2,6 +2,7 @@
 #include "hostfile/hostset.h"
 #include "launcher/view/baseline_parts.h"
 #include "launcher/view/figures.h"
+#include "launcher/view/median.h"
 
 #define PEAK_TOLERANCE 0.1
 /* One size's time is far less steady than the peak. */
@@ -71,11 +72,11 @@ static void compare_times(const GArray *matches, Severity severity, GPtrArray *f
     Finding *finding = NULL;
     const Match *all = &g_array_index(matches, Match, 0);
     for (unsigned first = 0, end; first < matches->len; first = MAX(end, first + 1)) {
-        g_autoptr(GArray) slowdowns = figures_new();
+        g_autoptr(GArray) slowdowns = samples_new();
         for (end = first; end < matches->len && slowdown_of(&all[end]) > SIZE_SLOWDOWN &&
                           g_str_equal(all[end].now->kind, all[first].now->kind);
              end++)
-            figures_add(slowdowns, slowdown_of(&all[end]));
+            samples_add(slowdowns, slowdown_of(&all[end]));
         if (slowdowns->len < SIZES_IN_A_ROW)
             continue;
         if (!finding)
@@ -84,7 +85,7 @@ static void compare_times(const GArray *matches, Severity severity, GPtrArray *f
         finding_explain_more(finding, "%s to %s of %s: %.1f times as long",
                              units_size(all[first].now->bytes).text,
                              units_size(all[end - 1].now->bytes).text, all[first].now->kind,
-                             figures_low_median(slowdowns));
+                             samples_low_median(slowdowns));
         finding_advise(finding, FIX);
     }
 }

@@ -35,35 +35,3 @@ Figure figure_shortfall(double value, double reference)
     g_snprintf(figure.text, sizeof figure.text, "%.0f%%", 100 * (1 - value / reference));
     return figure;
 }
-
-GArray *figures_new(void)
-{
-    return g_array_new(FALSE, FALSE, sizeof(double));
-}
-
-void figures_add(GArray *figures, double value)
-{
-    g_array_append_val(figures, value);
-}
-
-static int by_value(const void *a, const void *b)
-{
-    double first = *(const double *)a, second = *(const double *)b;
-    return (first > second) - (first < second);
-}
-
-static double in_order_at(GArray *figures, unsigned index)
-{
-    g_array_sort(figures, by_value);
-    return index < figures->len ? g_array_index(figures, double, index) : 0;
-}
-
-double figures_high_median(GArray *figures)
-{
-    return in_order_at(figures, figures->len / 2);
-}
-
-double figures_low_median(GArray *figures)
-{
-    return in_order_at(figures, (figures->len - 1) / 2);
-}

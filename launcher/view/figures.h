@@ -1,4 +1,4 @@
-/* Measured numbers: their middle, and how they are written. Pure. */
+/* How measured numbers are written. Pure. */
 #pragma once
 
 #include "mpi-glue/allreduce/units.h"
@@ -16,10 +16,3 @@ Figure figure_shortfall(double value, double reference);
 
 /* The unit that figure_rate() takes for this rate, and its size. */
 const char *figure_rate_unit(double bits_per_second, double *size);
-
-/* An array of double. */
-GArray *figures_new(void);
-void figures_add(GArray *figures, double value);
-/* These sort the array, and take the higher or lower of two middle values. 0 if it is empty. */
-double figures_high_median(GArray *figures);
-double figures_low_median(GArray *figures);

@@ -1,7 +1,7 @@
 /* The page's bandwidth curve, and the table behind it. */
 #include "launcher/view/figures.h"
 #include "launcher/view/page_parts.h"
-#include "launcher/view/sizes.h"
+#include "launcher/view/size_rows.h"
 
 #include <math.h>
 

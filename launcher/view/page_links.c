@@ -1,6 +1,6 @@
 /* The page's heat map, and each host's best rates. */
 #include "launcher/view/figures.h"
-#include "launcher/view/linkmap.h"
+#include "launcher/view/link_map.h"
 #include "launcher/view/page_parts.h"
 
 #include <string.h>

@@ -128,20 +128,20 @@ def with_gpus(make_module_cluster, peers):
     return Mode.named("openmpi4", cluster, peers)
 
 
-def seats(ranks):
+def places(ranks):
     return [(rank.host, rank.env.get("CUDA_VISIBLE_DEVICES")) for rank in ranks]
 
 
 def test_gpus_are_chosen_for_each_host_and_hosts_left_out(with_gpus):
     ranks = with_gpus.record("-H", "qs[2-4]", "--exclude", "qs2", "--gpus", "qs4:0,2")
-    assert seats(ranks) == [("qs3", None)] * 2 + [("qs4", "0,2")] * 2
+    assert places(ranks) == [("qs3", None)] * 2 + [("qs4", "0,2")] * 2
     assert values(ranks[2:], "CUDA_DEVICE_ORDER") == ["PCI_BUS_ID"] * 2
 
 
 def test_gpus_are_chosen_in_gpurun_ini(with_gpus):
     text = "hosts = qs3, qs4\ngpus = 1\n[host qs4]\ngpus = 2,0\n"
     config = with_gpus.cluster.launcher.write("/root/gpus.ini", text)
-    assert seats(with_gpus.record("--config", config)) == [("qs3", "1")] + [("qs4", "2,0")] * 2
+    assert places(with_gpus.record("--config", config)) == [("qs3", "1")] + [("qs4", "2,0")] * 2
 
 
 def test_ranks_share_gpus_with_a_warning(with_gpus):
@@ -149,7 +149,7 @@ def test_ranks_share_gpus_with_a_warning(with_gpus):
     options = ("-H", "qs2,qs4", "--gpus", "qs4:2,1", "--ranks-per-gpu", "2")
     result = with_gpus.run(*options, *recorder.command, check=True)
     ranks = recorder.ranks()
-    assert seats(ranks) == [("qs2", "0")] * 2 + [("qs4", "2")] * 2 + [("qs4", "1")] * 2
+    assert places(ranks) == [("qs2", "0")] * 2 + [("qs4", "2")] * 2 + [("qs4", "1")] * 2
     assert len(set(values(ranks, "NCCL_HOSTID"))) == 6
     assert "NCCL itself wants one rank a GPU" in result.stderr
 

@@ -1,6 +1,6 @@
 #include "tests/unit/reports.h"
 
-#include "launcher/view/linktable.h"
+#include "launcher/view/link_table.h"
 #include "tests/unit/harness.h"
 
 json_t *report_of_links(unsigned count, const double *rates)

@@ -1,5 +1,6 @@
 #include "launcher/view/figures.h"
-#include "launcher/view/heatmap.h"
+#include "launcher/view/heat_map.h"
+#include "launcher/view/median.h"
 #include "launcher/view/page.h"
 #include "tests/unit/harness.h"
 #include "tests/unit/reports.h"

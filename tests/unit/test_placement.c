@@ -4,12 +4,13 @@
 /* Each rank as "host:local_rank/local_size,cross_rank/cross_size". */
 static const char *place(const unsigned *slots, unsigned host_count, unsigned rank_count)
 {
-    g_autoptr(GArray) seats = placement_fill(slots, host_count, rank_count);
+    g_autoptr(GArray) positions = placement_fill(slots, host_count, rank_count);
     GString *text = g_string_new(NULL);
-    for (unsigned rank = 0; rank < seats->len; rank++) {
-        Seat seat = g_array_index(seats, Seat, rank);
-        g_string_append_printf(text, "%s%u:%u/%u,%u/%u", rank ? " " : "", seat.host,
-                               seat.local_rank, seat.local_size, seat.cross_rank, seat.cross_size);
+    for (unsigned rank = 0; rank < positions->len; rank++) {
+        Position position = g_array_index(positions, Position, rank);
+        g_string_append_printf(text, "%s%u:%u/%u,%u/%u", rank ? " " : "", position.host,
+                               position.local_rank, position.local_size, position.cross_rank,
+                               position.cross_size);
     }
     return test_keep(g_string_free(text, FALSE));
 }

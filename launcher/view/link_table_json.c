@@ -1,7 +1,7 @@
 /* A LinkTable's form in the JSON report. */
 #include "base/text.h"
 #include "launcher/view/json.h"
-#include "launcher/view/linktable.h"
+#include "launcher/view/link_table.h"
 
 static json_t *real_or_null(double value)
 {

@@ -1,4 +1,4 @@
-#include "launcher/view/linkmap.h"
+#include "launcher/view/link_map.h"
 
 #include "launcher/view/figures.h"
 

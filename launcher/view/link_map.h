@@ -1,7 +1,7 @@
 /* What the heat maps of the terminal and of the web page have in common. Pure. */
 #pragma once
 
-#include "launcher/view/linktable.h"
+#include "launcher/view/link_table.h"
 
 typedef enum {
     GRADE_FINE,

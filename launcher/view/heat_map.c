@@ -1,7 +1,7 @@
-#include "launcher/view/heatmap.h"
+#include "launcher/view/heat_map.h"
 
 #include "launcher/view/figures.h"
-#include "launcher/view/linkmap.h"
+#include "launcher/view/link_map.h"
 
 #include <string.h>
 

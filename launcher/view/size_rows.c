@@ -1,4 +1,4 @@
-#include "launcher/view/sizes.h"
+#include "launcher/view/size_rows.h"
 
 #include "base/text.h"
 #include "launcher/view/json.h"

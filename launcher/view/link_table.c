@@ -1,7 +1,7 @@
-#include "launcher/view/linktable.h"
+#include "launcher/view/link_table.h"
 
 #include "hostfile/host.h"
-#include "launcher/view/figures.h"
+#include "launcher/view/median.h"
 
 /* Where healthy hosts differ, a slow one must be this many times their usual difference away. */
 #define SCATTERS_TO_BE_SLOW 8
@@ -98,30 +98,30 @@ Link *link_table_record(LinkTable *table, LinkHost *from, LinkHost *to, double r
 
 double link_table_unsteadiness(const LinkTable *table)
 {
-    g_autoptr(GArray) spreads = figures_new();
+    g_autoptr(GArray) spreads = samples_new();
     for (unsigned i = 0; i < table->links->len; i++) {
         const Link *link = table->links->pdata[i];
         if (link->samples > 1 && link->worst_rate > 0)
-            figures_add(spreads, 1 - link->worst_rate / link->rate);
+            samples_add(spreads, 1 - link->worst_rate / link->rate);
     }
-    return SPREADS_BY_CHANCE * figures_low_median(spreads);
+    return SPREADS_BY_CHANCE * samples_low_median(spreads);
 }
 
 /* A slow host drags down every link that it is part of, but not its partners' best rates. */
 void link_table_calibrate(LinkTable *table)
 {
-    g_autoptr(GArray) bests = figures_new(), differences = figures_new();
+    g_autoptr(GArray) bests = samples_new(), differences = samples_new();
     for (unsigned i = 0; i < table->hosts->len; i++) {
         const LinkHost *host = table->hosts->pdata[i];
         for (Side side = 0; side < SIDE_COUNT; side++) {
             if (host->best[side] > 0)
-                figures_add(bests, host->best[side]);
+                samples_add(bests, host->best[side]);
         }
     }
-    table->usual = figures_high_median(bests);
+    table->usual = samples_high_median(bests);
     for (unsigned i = 0; i < bests->len; i++)
-        figures_add(differences, ABS(g_array_index(bests, double, i) / table->usual - 1));
-    double scatter = SCATTERS_TO_BE_SLOW * figures_low_median(differences);
+        samples_add(differences, ABS(g_array_index(bests, double, i) / table->usual - 1));
+    double scatter = SCATTERS_TO_BE_SLOW * samples_low_median(differences);
     /* Two hosts have no others to differ from, but their samples are repeated. */
     double spread = link_table_unsteadiness(table);
     table->tolerance = CLAMP(MAX(scatter, spread), LINK_TOLERANCE, LINK_MAX_TOLERANCE);
@@ -134,22 +134,22 @@ bool link_table_is_slow(const LinkTable *table, double rate)
 
 double link_table_speed(const LinkTable *table)
 {
-    g_autoptr(GArray) speeds = figures_new();
+    g_autoptr(GArray) speeds = samples_new();
     for (unsigned i = 0; i < table->hosts->len; i++) {
         const LinkHost *host = table->hosts->pdata[i];
         if (host->speed > 0)
-            figures_add(speeds, host->speed);
+            samples_add(speeds, host->speed);
     }
-    return figures_high_median(speeds);
+    return samples_high_median(speeds);
 }
 
 double links_round_trip(const GPtrArray *links)
 {
-    g_autoptr(GArray) times = figures_new();
+    g_autoptr(GArray) times = samples_new();
     for (unsigned i = 0; i < links->len; i++) {
         const Link *link = links->pdata[i];
         if (link->round_trip > 0)
-            figures_add(times, link->round_trip);
+            samples_add(times, link->round_trip);
     }
-    return figures_high_median(times);
+    return samples_high_median(times);
 }
