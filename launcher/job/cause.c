@@ -169,12 +169,12 @@ static const JobRank *find_rank_without_space(const Generation *generation, cons
 static const JobHost *find_silent_host(const Generation *generation, const Candidate *best)
 {
     const JobHost *own = generation_host(generation, best->cause.host), *first = NULL;
-    if (host_is_silent(own) &&
+    if (job_host_is_silent(own) &&
         (WIFSIGNALED(best->cause.wait_status) || best->weight == WEIGHT_HELPER_LOST))
         return own;
     for (unsigned i = 0; i < generation->hosts->len && best->weight < WEIGHT_FAILED; i++) {
         const JobHost *host = generation->hosts->pdata[i];
-        if (host_is_silent(host) && (!first || host->silent_since < first->silent_since))
+        if (job_host_is_silent(host) && (!first || host->silent_since < first->silent_since))
             first = host;
     }
     return first;

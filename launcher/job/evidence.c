@@ -54,7 +54,7 @@ static void explain_other_hosts(const Launch *launch, const LaunchHost *blamed, 
 {
     const LaunchHost *silent = NULL, *full = NULL;
     for (const LaunchHost *host = launch->hosts + launch->host_count; host-- > launch->hosts;) {
-        if (host_is_silent(generation_host(&launch->job->generation, host->id)))
+        if (job_host_is_silent(generation_host(&launch->job->generation, host->id)))
             silent = host;
         if (host->full_folders->len > 0)
             full = host;

@@ -77,12 +77,21 @@ typedef struct {
     bool has_noted_grace;
 } Generation;
 
-static inline JobHost *generation_host(const Generation *generation, HostId id)
-{
-    return g_hash_table_lookup(generation->hosts_by_id, GUINT_TO_POINTER(id));
-}
+/* Replaces the one before it, which may be all zeros. */
+void generation_begin(Generation *generation, const Layout *layout);
+void generation_clear(Generation *generation);
 
-static inline bool host_is_silent(const JobHost *host)
-{
-    return host->contact == CONTACT_PINGED || host->contact == CONTACT_INTERRUPTED;
-}
+/* NULL if it is not one of this generation's. */
+JobHost *generation_host(const Generation *generation, HostId id);
+bool job_host_is_silent(const JobHost *host);
+bool job_rank_is_running(const JobRank *rank);
+unsigned generation_running_count(const Generation *generation);
+/* The host may be NULL, for any. */
+bool generation_has_unfinished_ranks(const Generation *generation, const JobHost *host);
+
+/* These keep the counts right. */
+void generation_set_stage(Generation *generation, JobRank *rank, RankStage stage);
+void generation_set_output_open(Generation *generation, JobRank *rank, bool is_open);
+void generation_set_contact(Generation *generation, JobHost *host, Contact contact, gint64 now);
+/* Its ranks and their output are no longer waited for. */
+void generation_abandon_host(Generation *generation, JobHost *host);

@@ -14,14 +14,6 @@
 
 #define ACT(job, ...) g_array_append_vals((job)->actions, &(Action){__VA_ARGS__}, 1)
 
-static void clear_generation(Generation *generation)
-{
-    g_clear_pointer(&generation->hosts_by_id, g_hash_table_unref);
-    g_clear_pointer(&generation->hosts, g_ptr_array_unref);
-    g_clear_pointer(&generation->failures, g_array_unref);
-    g_free(generation->ranks);
-}
-
 Job *job_new(JobPolicy policy)
 {
     Job *job = g_new(Job, 1);
@@ -32,7 +24,7 @@ Job *job_new(JobPolicy policy)
 
 void job_free(Job *job)
 {
-    clear_generation(&job->generation);
+    generation_clear(&job->generation);
     g_array_unref(job->actions);
     g_free(job);
 }
@@ -53,54 +45,6 @@ bool job_is_healthy(const Job *job)
     return job->generation.failures->len == 0 && !is_decided(job);
 }
 
-static unsigned running_count(const Generation *generation)
-{
-    return generation->ranks_at[RANK_STARTING] + generation->ranks_at[RANK_RUNNING];
-}
-
-static bool is_running(const JobRank *rank)
-{
-    return rank->stage == RANK_STARTING || rank->stage == RANK_RUNNING;
-}
-
-static void set_stage(Generation *generation, JobRank *rank, RankStage stage)
-{
-    generation->ranks_at[rank->stage]--;
-    generation->ranks_at[rank->stage = stage]++;
-}
-
-static void set_output_open(Generation *generation, JobRank *rank, bool is_open)
-{
-    generation->open_output_count += (unsigned)is_open - rank->has_open_output;
-    rank->has_open_output = is_open;
-}
-
-static void set_contact(Job *job, JobHost *host, Contact contact)
-{
-    if (host->contact == CONTACT_GONE)
-        return;
-    if (host_is_silent(host))
-        job->generation.silent_host_count--;
-    else
-        host->silent_since = job->now;
-    host->contact = contact;
-    job->generation.silent_host_count += host_is_silent(host);
-}
-
-/* Its ranks are not waited for. */
-static void abandon_host(Job *job, JobHost *host)
-{
-    Generation *generation = &job->generation;
-    set_contact(job, host, CONTACT_GONE);
-    for (unsigned i = 0; i < generation->rank_count; i++) {
-        JobRank *rank = &generation->ranks[i];
-        if (rank->host == host && is_running(rank))
-            set_stage(generation, rank, RANK_ENDED);
-        if (rank->host == host)
-            set_output_open(generation, rank, false);
-    }
-}
-
 /* Time */
 
 /* If it has not passed yet, the timer is set for it. */
@@ -118,7 +62,7 @@ static void ping_hosts(Job *job)
     for (unsigned i = 0; i < job->generation.hosts->len; i++) {
         JobHost *host = job->generation.hosts->pdata[i];
         if (host->contact == CONTACT_UP)
-            set_contact(job, host, CONTACT_PINGED);
+            generation_set_contact(&job->generation, host, CONTACT_PINGED, job->now);
     }
     ACT(job, ACTION_PING_HOSTS);
 }
@@ -174,7 +118,7 @@ static void blame(Job *job, Cause cause, int signal)
     if (generation->cause.kind != CAUSE_FINISHED)
         inspect(job, ACTION_INSPECT);
     if (cause.kind == CAUSE_HOST_SILENT)
-        abandon_host(job, generation_host(generation, cause.host));
+        generation_abandon_host(generation, generation_host(generation, cause.host));
 }
 
 static int exit_status(const Cause *cause)
@@ -211,23 +155,7 @@ static void record_failure(Job *job, Cause failure)
 
 static void launch(Job *job, const Layout *layout)
 {
-    Generation *generation = &job->generation;
-    clear_generation(generation);
-    *generation = (Generation){generation->number + 1,
-                               g_ptr_array_new_with_free_func(g_free),
-                               g_hash_table_new(NULL, NULL),
-                               layout->hosts[0],
-                               g_new0(JobRank, layout->rank_count),
-                               layout->rank_count,
-                               .ranks_at = {[RANK_UNPLACED] = layout->rank_count},
-                               .mpirun_runs = layout->has_mpirun,
-                               .failures = g_array_new(FALSE, FALSE, sizeof(Cause))};
-    for (unsigned i = 0; i < layout->host_count; i++) {
-        JobHost *host = g_new(JobHost, 1);
-        *host = (JobHost){layout->hosts[i]};
-        g_ptr_array_add(generation->hosts, host);
-        g_hash_table_insert(generation->hosts_by_id, GUINT_TO_POINTER(host->id), host);
-    }
+    generation_begin(&job->generation, layout);
     enter(job, PHASE_PLACING);
     if (layout->has_mpirun)
         ACT(job, ACTION_START_MPIRUN);
@@ -237,8 +165,8 @@ static void start_ranks(Job *job)
 {
     Generation *generation = &job->generation;
     for (unsigned i = 0; i < generation->rank_count; i++) {
-        set_stage(generation, &generation->ranks[i], RANK_STARTING);
-        set_output_open(generation, &generation->ranks[i], true);
+        generation_set_stage(generation, &generation->ranks[i], RANK_STARTING);
+        generation_set_output_open(generation, &generation->ranks[i], true);
     }
     ACT(job, ACTION_START_RANKS);
     enter(job, PHASE_STARTING);
@@ -295,17 +223,6 @@ static void cancel(Job *job)
         stop_ranks(job, SIGTERM);
 }
 
-/* The host may be NULL, for any. */
-static bool has_unfinished_ranks(const Generation *generation, const JobHost *host)
-{
-    for (unsigned i = 0; i < generation->rank_count; i++) {
-        const JobRank *rank = &generation->ranks[i];
-        if (rank->stage != RANK_ENDED && (!host || rank->host == host))
-            return true;
-    }
-    return false;
-}
-
 /* A daemon whose own ranks are done may leave early; mpirun may not. */
 static void take_daemon_exit(Job *job, const JobHost *host, int wait_status)
 {
@@ -315,7 +232,7 @@ static void take_daemon_exit(Job *job, const JobHost *host, int wait_status)
         generation->mpirun_runs = false;
     else if (job_is_healthy(job))
         ACT(job, ACTION_REPORT_DAEMON_EXIT, host->id);
-    if (wait_status != 0 || has_unfinished_ranks(generation, is_mpirun ? NULL : host))
+    if (wait_status != 0 || generation_has_unfinished_ranks(generation, is_mpirun ? NULL : host))
         record_failure(job, (Cause){CAUSE_DAEMON, host->id, .wait_status = wait_status});
 }
 
@@ -334,21 +251,21 @@ static void take_host_news(Job *job, JobHost *host, const Event *event)
         record_failure(job, (Cause){CAUSE_MPI_STOPPED_RANK, host->id});
         break;
     case EVENT_HOST_INTERRUPTED:
-        set_contact(job, host, CONTACT_INTERRUPTED);
+        generation_set_contact(&job->generation, host, CONTACT_INTERRUPTED, job->now);
         break;
     case EVENT_HOST_ANSWERED:
         if (host->contact == CONTACT_INTERRUPTED ||
             (host->contact == CONTACT_PINGED &&
              job->now - host->silent_since > (gint64)LATE_ANSWER * G_USEC_PER_SEC))
             job->resumed = job->now;
-        set_contact(job, host, CONTACT_UP);
+        generation_set_contact(&job->generation, host, CONTACT_UP, job->now);
         break;
     case EVENT_HOST_LOST:
         /* Without MPI, a host whose ranks are done is no longer needed. */
         if (job->phase < PHASE_RUNNING || generation->mpirun_runs || !job_is_healthy(job) ||
-            has_unfinished_ranks(generation, host))
+            generation_has_unfinished_ranks(generation, host))
             record_failure(job, (Cause){CAUSE_HOST_LOST, host->id});
-        set_contact(job, host, CONTACT_GONE);
+        generation_set_contact(&job->generation, host, CONTACT_GONE, job->now);
         break;
     case EVENT_HELPER_LOST:
         record_failure(job, (Cause){CAUSE_HELPER_LOST, host->id});
@@ -368,7 +285,7 @@ static void note_cut_output(Job *job, JobHost *host)
 static void take_rank_exit(Job *job, JobRank *rank, const Event *event)
 {
     Generation *generation = &job->generation;
-    set_stage(generation, rank, RANK_ENDED);
+    generation_set_stage(generation, rank, RANK_ENDED);
     if (event->kind == EVENT_RANK_LOST || event->number != 0) {
         CauseKind kind = event->kind == EVENT_RANK_LOST ? CAUSE_HELPER_LOST : CAUSE_RANK;
         record_failure(job, (Cause){kind, rank->host->id, event->rank, event->number});
@@ -386,9 +303,9 @@ static void take_rank_news(Job *job, JobRank *rank, const Event *event)
     Generation *generation = &job->generation;
     if (event->kind == EVENT_RANK_PLACED && rank->stage == RANK_UNPLACED) {
         rank->host = generation_host(generation, event->host);
-        set_stage(generation, rank, RANK_PLACED);
+        generation_set_stage(generation, rank, RANK_PLACED);
     } else if (event->kind == EVENT_RANK_STARTED && rank->stage == RANK_STARTING) {
-        set_stage(generation, rank, RANK_RUNNING);
+        generation_set_stage(generation, rank, RANK_RUNNING);
     } else if (event->kind == EVENT_RANK_CLUES) {
         if (!rank->clues.lacked_space)
             rank->lacked_space_at = job->now;
@@ -396,9 +313,9 @@ static void take_rank_news(Job *job, JobRank *rank, const Event *event)
     } else if (event->kind == EVENT_OUTPUT_ENDED) {
         if (event->number)
             note_cut_output(job, rank->host);
-        set_output_open(generation, rank, false);
+        generation_set_output_open(generation, rank, false);
     } else if ((event->kind == EVENT_RANK_EXITED || event->kind == EVENT_RANK_LOST) &&
-               is_running(rank)) {
+               job_rank_is_running(rank)) {
         take_rank_exit(job, rank, event);
     }
 }
@@ -476,7 +393,7 @@ static void advance_start(Job *job)
 static void advance_running(Job *job)
 {
     double limit = job->policy.stall_timeout;
-    if (running_count(&job->generation) == 0)
+    if (generation_running_count(&job->generation) == 0)
         flush(job);
     else if (limit > 0 && has_timed_out(job, job->last_output, limit))
         time_out(job, CAUSE_STALL);
@@ -486,7 +403,7 @@ static void advance_settling(Job *job)
 {
     const Generation *generation = &job->generation;
     bool has_waited = has_passed(job, job->phase_began, SETTLE_IN_DOUBT);
-    bool may_hear_more = running_count(generation) > 0 || generation->mpirun_runs;
+    bool may_hear_more = generation_running_count(generation) > 0 || generation->mpirun_runs;
     if (has_waited || (generation->silent_host_count == 0 && job->inspections == 0 &&
                        (!may_hear_more || (has_passed(job, job->phase_began, SETTLE) &&
                                            !cause_is_in_doubt(generation)))))
@@ -495,7 +412,7 @@ static void advance_settling(Job *job)
 
 static void advance_stopping(Job *job)
 {
-    unsigned left = running_count(&job->generation);
+    unsigned left = generation_running_count(&job->generation);
     double notice = MIN(SETTLE, job->policy.grace);
     if (job->urgency == URGENCY_HURRIED) {
         drain(job);

@@ -2,6 +2,7 @@ launcher_sources += files(
   'cause.c',
   'display.c',
   'evidence.c',
+  'generation.c',
   'input.c',
   'kernel_log.c',
   'late_start.c',

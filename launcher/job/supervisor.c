@@ -105,6 +105,7 @@ static void buffer_output(Launch *launch, size_t bytes)
 {
     writers_set_extra_room(bytes);
     display_advance(launch);
+    runtime_advance(launch->runtime);
 }
 
 static void note_grace(const Supervisor *self)

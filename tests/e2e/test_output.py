@@ -205,6 +205,7 @@ def test_a_signal_ends_gpurun_though_its_reader_takes_nothing(usual_way):
     process.stdout.readline()
     process.send_signal(signal.SIGTERM)
     assert process.wait(60) == 143
+    assert "bytes of output are lost: the reader took nothing for 30 s" in process.stderr.read()
 
 
 def test_a_full_disk_under_the_output_does_not_end_the_job(usual_way):
