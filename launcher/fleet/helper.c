@@ -250,8 +250,8 @@ static bool read_frame(Helper *helper, Frame *frame)
     case WIRE_HELLO:
         read_hello(helper, frame);
         return true;
-    case WIRE_DISMISSED:
-        helper->was_dismissed = true;
+    case WIRE_STOP_NOTICE:
+        helper->has_stop_notice = true;
         set_state(helper, helper->state);
         return true;
     case WIRE_DONE:

@@ -20,7 +20,7 @@ typedef struct {
     HelperState state;
     bool may_detach;
     unsigned unanswered_pings;
-    bool was_dismissed; /* see WIRE_DISMISSED */
+    bool has_stop_notice; /* see WIRE_STOP_NOTICE */
 
     /* What it said of itself; NULL while it is starting. */
     char *program, *job_folder, *shm_folder, *working_folder;
@@ -29,7 +29,7 @@ typedef struct {
 
     Stream *callers; /* accepts mpirun's agents and ranks */
 
-    void (*on_change)(void *owner); /* of state or dismissal; it must not free the helper */
+    void (*on_change)(void *owner); /* also of a stop notice; it must not free the helper */
     void (*on_answer)(void *owner); /* the first bytes after a ping */
     void *owner;
     GCond change;

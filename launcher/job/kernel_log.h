@@ -1,4 +1,4 @@
-/* What a host's kernel reported during the job, as the witness applet prints it. Pure. */
+/* What a host's kernel reported during the job, as the kernel-log applet prints it. Pure. */
 #pragma once
 
 #include <glib.h>

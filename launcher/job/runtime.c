@@ -132,8 +132,8 @@ static void on_caller_change(void *owner)
     Caller *caller = owner;
     Launch *launch = caller->site->runtime->launch;
     Helper *helper = caller->helper;
-    if (helper->was_dismissed) {
-        helper->was_dismissed = false;
+    if (helper->has_stop_notice) {
+        helper->has_stop_notice = false;
         launch_post(launch, (Event){EVENT_RANK_SIGNALLED, caller->site->host->id});
         return;
     }

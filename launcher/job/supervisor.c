@@ -67,7 +67,7 @@ static void on_host_change(void *owner, HostId id, HostState state)
         [HOST_LOST] = EVENT_HOST_LOST,
     };
     Launch *launch = owner;
-    if (fleet_connection(launch->fleet, id)->host_helper->was_dismissed)
+    if (fleet_connection(launch->fleet, id)->host_helper->has_stop_notice)
         launch_post(launch, (Event){EVENT_CANCELLED});
     launch_post(launch, (Event){kinds[state], id});
 }

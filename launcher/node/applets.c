@@ -172,7 +172,7 @@ static void print_oom_kills(void)
     fflush(stdout);
 }
 
-int applet_witness(char **arguments)
+int applet_kernel_log(char **arguments)
 {
     (void)arguments;
     int log = open("/dev/kmsg", O_RDONLY | O_NONBLOCK);

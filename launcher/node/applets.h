@@ -19,6 +19,6 @@ int applet_interfaces(char **arguments);
 /* connections PID: how many established TCP connections the process has. */
 int applet_connections(char **arguments);
 
-/* witness: the OOM killer's count; then, once stdin ends, the count again and the kernel's
+/* kernel-log: the OOM killer's count; then, once stdin ends, the count again and the kernel's
  * messages of that time. */
-int applet_witness(char **arguments);
+int applet_kernel_log(char **arguments);

@@ -41,7 +41,7 @@ static const struct {
     {"interfaces", applet_interfaces},
     {"read", applet_read},
     {"write", applet_write},
-    {"witness", applet_witness},
+    {"kernel-log", applet_kernel_log},
     {"inspect", applet_inspect},
     {"look", applet_look},
     {"connections", applet_connections},

@@ -137,7 +137,7 @@ int role_agent(char **arguments)
 
 static int to_server = -1;
 
-static void report_dismissal(int number)
+static void report_stop_signal(int number)
 {
     (void)number;
     send(to_server, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
@@ -163,9 +163,9 @@ int role_rank(char **arguments)
     close(ends[1]);
     close_inherited_descriptors();
     to_server = ends[0];
-    signal(SIGHUP, report_dismissal);
-    signal(SIGINT, report_dismissal);
-    signal(SIGTERM, report_dismissal);
+    signal(SIGHUP, report_stop_signal);
+    signal(SIGINT, report_stop_signal);
+    signal(SIGTERM, report_stop_signal);
     signal(SIGUSR1, SIG_IGN);
     signal(SIGUSR2, SIG_IGN);
     unsigned char status;

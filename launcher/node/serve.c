@@ -74,7 +74,7 @@ static void handle_signals(void *owner)
     struct signalfd_siginfo received;
     while (read(server->signals, &received, sizeof received) > 0) {
         if (received.ssi_signo == JOBS_STOP_SIGNAL && server->stand_in < 0)
-            wire_send(&server->uplink.wire, WIRE_DISMISSED, 0, NULL, 0);
+            wire_send(&server->uplink.wire, WIRE_STOP_NOTICE, 0, NULL, 0);
         if (received.ssi_signo == JOBS_RENEW_SIGNAL)
             server->pinged_ms = now_ms();
     }
@@ -121,7 +121,7 @@ static void hear_stand_in(void *owner)
 {
     Server *server = owner;
     server->is_stand_in_over = true;
-    wire_send(&server->uplink.wire, WIRE_DISMISSED, 0, NULL, 0);
+    wire_send(&server->uplink.wire, WIRE_STOP_NOTICE, 0, NULL, 0);
 }
 
 static void obey(Server *server, Frame *frame)

@@ -263,7 +263,7 @@ void streams_child_exited(Streams *streams, pid_t pid, int status)
             (stream->was_asked_to_stop && stream->wait_status != 0 && kill(-stream->group, 0) == 0))
             continue;
         stream->group = 0;
-        /* Its last words go first, as they tell a cause from a consequence. */
+        /* The end of its stderr goes first, as that tells a cause from a consequence. */
         forward_errors(stream);
         send_number(stream, WIRE_EXITED, (unsigned long)stream->wait_status);
     }

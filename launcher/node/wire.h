@@ -36,11 +36,11 @@ typedef enum {
     WIRE_OPENED,   /* a process id, or a listener's port */
     WIRE_ACCEPTED, /* the listener's stream, the peer's address */
     WIRE_ERRORS,
-    WIRE_EXITED,    /* wait status; output may still follow. See streams_child_exited() */
-    WIRE_ENDED,     /* errno, or 0 */
-    WIRE_DISMISSED, /* MPI has signalled or killed this rank's stand-in; of a host's helper, `gpurun
-                       stop` is about to kill it */
-    WIRE_DONE,      /* it has obeyed QUIT, so the end of its connection is no outage */
+    WIRE_EXITED,      /* wait status; output may still follow. See streams_child_exited() */
+    WIRE_ENDED,       /* errno, or 0 */
+    WIRE_STOP_NOTICE, /* MPI has signalled or killed this rank's stand-in; of a host's helper,
+                       `gpurun stop` is about to kill it */
+    WIRE_DONE,        /* it has obeyed QUIT, so the end of its connection is no outage */
     WIRE_PONG,
 } WireType;
 
