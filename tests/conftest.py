@@ -9,9 +9,12 @@ from pathlib import Path
 import pytest
 
 from cluster import Cluster, missing_requirement
+from cluster.hardware import hide_pci
 from cluster.jobs import CONTAINER, MPI_WAYS, WAYS, Way, remove_mpi
 from cluster.peers import FOLDERS, Peer
 from cluster.sanitizers import take_reports
+
+FILES_THAT_RUN_NO_GPURUN = {"test_cluster.py", "test_docs.py", "test_layers.py"}
 
 
 def _folder_from(variable):
@@ -41,10 +44,14 @@ def pytest_configure():
     os.umask(0o022)
 
 
+def _is_for_plain_build_only(item):
+    return item.get_closest_marker("slow") or item.path.name in FILES_THAT_RUN_NO_GPURUN
+
+
 def pytest_collection_modifyitems(config, items):
     if _build_is_sanitized():
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("slow")])
-        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+        config.hook.pytest_deselected(items=list(filter(_is_for_plain_build_only, items)))
+        items[:] = [item for item in items if not _is_for_plain_build_only(item)]
 
 
 def _forbid_skip(report):
@@ -128,6 +135,8 @@ def _cluster_maker(open_clusters):
             )
             open_clusters.append(cluster)
             cleanup.callback(finish, cluster)
+            for host in (cluster.launcher, *cluster.hosts):
+                hide_pci(host)
             return cluster
 
         yield make
@@ -165,10 +174,16 @@ def _no_sanitizer_reports(_open_clusters, _local_reports):
 
 @pytest.fixture(scope="module")
 def pair(make_module_cluster):
-    """qs2 and qs3, each with the container that `way` uses, shared by one file's tests."""
+    """qs2 and qs3, each with Docker and a container, shared by one file's tests."""
     cluster = make_module_cluster("qs2", "qs3", docker=True)
     cluster.start_containers(CONTAINER)
     return cluster
+
+
+@pytest.fixture(scope="module")
+def bare_pair(make_module_cluster):
+    """qs2 and qs3 without Docker, which start ten times as fast as `pair`."""
+    return make_module_cluster("qs2", "qs3")
 
 
 @pytest.fixture(scope="module")
@@ -178,23 +193,24 @@ def without_mpi(make_module_cluster):
     return cluster
 
 
-def _leaving_nothing(way):
-    yield way
-    assert way.cluster.leftovers() == []
-    assert way.cluster.leftover_files() == []
+def _way_leaving_nothing(name, request, peers):
+    cluster = request.getfixturevalue("pair" if name == "container" else "bare_pair")
+    yield Way.named(name, cluster, peers)
+    assert cluster.leftovers() == []
+    assert cluster.leftover_files() == []
 
 
 @pytest.fixture(params=WAYS)
-def way(request, pair, peers):
-    """Each way of starting ranks on `pair`. The test fails if it leaves anything behind."""
-    yield from _leaving_nothing(Way.named(request.param, pair, peers))
+def way(request, peers):
+    """Each way of starting ranks on qs2 and qs3. The test fails if it leaves anything behind."""
+    yield from _way_leaving_nothing(request.param, request, peers)
 
 
 @pytest.fixture(params=MPI_WAYS)
-def mpi_way(request, pair, peers):
-    yield from _leaving_nothing(Way.named(request.param, pair, peers))
+def mpi_way(request, peers):
+    yield from _way_leaving_nothing(request.param, request, peers)
 
 
 @pytest.fixture
-def usual_way(pair, peers):
-    yield from _leaving_nothing(Way.named("openmpi4", pair, peers))
+def usual_way(request, peers):
+    yield from _way_leaving_nothing("openmpi4", request, peers)

@@ -72,6 +72,12 @@ def _own_dev(host):
         )
 
 
+def hide_pci(host):
+    """MPI's daemons read each real device's registers, which is slow in a virtual machine."""
+    if host.path("/sys/bus/pci/devices").exists():
+        host.run(["mount", "-t", "tmpfs", "tmpfs", "/sys/bus/pci/devices"])
+
+
 def fit_pci(host, *devices):
     """Each is a class and a driver, or None."""
     folder = cover(host, "/sys/bus") / "pci/devices"
