@@ -6,6 +6,7 @@ import shutil
 import socket
 import statistics
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -80,11 +81,14 @@ def run(command, **options):
 def mpirun(arguments, environments, wrapper=()):
     """Run one process for each of the environments."""
     words = arguments.split() if isinstance(arguments, str) else arguments
-    command = [*wrapper, *MPIRUN]
+    # hwloc would read every PCI device, which is slow in a virtual machine.
+    command = [*wrapper, "env", "HWLOC_COMPONENTS=-pci,-linuxio", *MPIRUN]
     for environment in environments:
         settings = [f"{name}={value}" for name, value in environment.items()]
         command += ["-np", "1", "env", *settings, program(), *words, ":"]
-    return run(command[:-1])
+    # Two mpiruns that share a temporary folder race to make and remove it.
+    with tempfile.TemporaryDirectory() as own:
+        return run(command[:-1], env={**os.environ, "TMPDIR": own})
 
 
 def nccl_command(arguments, environment):
@@ -486,18 +490,18 @@ def test_missing_rank_is_caught_in_other_collectives(gpu, collective):
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
-        ("setup-hang", "NCCL's set-up did not finish within 2 s, although every rank had arrived"),
-        ("collective-hang", "NCCL's collective did not finish within 2 s, although every rank"),
+        ("setup-hang", "NCCL's set-up did not finish within 5 s, although every rank had arrived"),
+        ("collective-hang", "NCCL's collective did not finish within 5 s, although every rank"),
         (
             "driver-hang",
-            f"{HOST} (rank 1): a call to the CUDA driver did not finish within 2 s: rank 1 did not",
+            f"{HOST} (rank 1): a call to the CUDA driver did not finish within 5 s: rank 1 did not",
         ),
         ("setup-error", f"{HOST} (rank 1): NCCL's set-up failed: stand-in system error: stand-in"),
         ("network-error", f"{HOST} (rank 1): ncclAllReduce failed: stand-in remote error"),
     ],
 )
 def test_one_rank_in_trouble_ends_the_job(gpu, fault, message):
-    result = mpirun(f"{ONE_SIZE} -T 2", [gpu(), gpu(fault=fault)])
+    result = mpirun(f"{ONE_SIZE} -T 5", [gpu(), gpu(fault=fault)])
     assert result.returncode == 1
     assert f"gpurun-allreduce: {message}" in result.stderr
     assert "Out of bounds" not in result.stdout
