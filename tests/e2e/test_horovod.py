@@ -94,7 +94,7 @@ def test_hosts_with_differing_builds(make_cluster, peers):
 @pytest.mark.parametrize(
     "horovod, options, controller",
     [
-        ("horovod_openmpi", [], "MPI"),
+        pytest.param("horovod_openmpi", [], "MPI", marks=pytest.mark.everyday),
         ("horovod_openmpi", ["--gloo"], "Gloo"),
         ("horovod_mpich", [], "MPI"),
     ],

@@ -46,6 +46,7 @@ def assert_refused(result, *findings):
     assert brief(json.loads(result.stdout)["findings"]) == list(findings)
 
 
+@pytest.mark.everyday
 def test_the_mpirun_on_path_runs_uneven_slots(mpi, cluster):
     result = mpi.run("-H", "qs3:2,qs2:1", mpi.sum_program)
     assert_summed(result, ["qs3", "qs3", "qs2"])

@@ -3,6 +3,7 @@
 import pytest
 
 # Everyday runs leave out these files, tests marked slow, and cases with one of these parameters.
+# The mark `everyday` brings a test back in.
 OTHER_FILES = {"test_cluster.py", "test_install.py"}
 OTHER_WAYS = {"openmpi5", "mpich", "container", "gloo", "no-mpi", "podman"}
 
@@ -21,7 +22,6 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "everyday: set by the rules of tests/suite/selection.py")
     option = config.option
     if not (option.all or option.file_or_dir or option.keyword or option.markexpr):
         option.markexpr = "everyday"
