@@ -42,6 +42,34 @@ def assert_job_runs(cluster, *gpurun):
     assert sorted(printed(result)) == ["rank 0 of 2 on qs2: sum 1", "rank 1 of 2 on qs3: sum 1"]
 
 
+def test_a_clone_installs_with_no_cuda_cunit_or_mpi_and_outlives_its_source(cluster):
+    source = cluster.shared / "source"
+    # Under sudo, the checkout is another user's.
+    upload = "--upload-pack=git -c safe.directory='*' upload-pack"
+    output("git", "clone", "--quiet", "--depth=1", upload, f"file://{CHECKOUT}", source)
+    launcher = cluster.launcher
+    # The launcher gets a /usr of its own, to delete from.
+    launcher.run("""set -e; cd /run; mkdir changes work
+        mount -t overlay -o lowerdir=/usr,upperdir=changes,workdir=work overlay /usr
+        rm -rf /usr/{,local/}include/{,*/}{CUnit,cuda*,nccl*} /usr/local/cuda* /usr/bin/mpi*
+        rm -rf /usr/lib/*/{openmpi,pkgconfig/{cunit,mpi,ompi}*}""")
+    for header in ("cuda.h", "nccl.h", "CUnit/CUnit.h", "mpi.h"):
+        assert launcher.run(f"gcc -E -include {header} -", check=False).returncode != 0
+
+    # Unoptimised, to save time.
+    setup = "meson setup build --prefix=/root/.local --buildtype=plain"
+    log = launcher.run(f"{setup} && meson install -C build", cwd=source, timeout=BUILD_SECONDS)
+    assert "dependency cunit found: NO" in log.stdout
+    installed = sorted(os.listdir(launcher.path("/root/.local/bin")))
+    assert installed == ["gpurun", "gpurun-nccl", "gpurun-node"]
+    shutil.rmtree(source)
+    launcher.run("ln -s .local/bin/gpurun link")
+    assert_job_runs(cluster, "/root/link")
+
+
+# These come last, so that they run in one batch and build the package once.
+
+
 def test_the_package_works_in_a_fresh_root(packages, cluster, peers):
     deb, _ = packages
     fresh = output(CHECKOUT / "tools/fresh-root", deb).strip()
@@ -88,28 +116,3 @@ def test_the_source_archive_has_the_tracked_files_in_one_folder(packages):
     tracked = output("git", "-C", CHECKOUT, "ls-files").splitlines()
     expected = [f"{folder}/{file}" for file in tracked if (CHECKOUT / file).exists()]
     assert output("tar", "--list", "--file", archive).splitlines() == expected
-
-
-def test_a_clone_installs_with_no_cuda_cunit_or_mpi_and_outlives_its_source(cluster):
-    source = cluster.shared / "source"
-    # Under sudo, the checkout is another user's.
-    upload = "--upload-pack=git -c safe.directory='*' upload-pack"
-    output("git", "clone", "--quiet", "--depth=1", upload, f"file://{CHECKOUT}", source)
-    launcher = cluster.launcher
-    # The launcher gets a /usr of its own, to delete from.
-    launcher.run("""set -e; cd /run; mkdir changes work
-        mount -t overlay -o lowerdir=/usr,upperdir=changes,workdir=work overlay /usr
-        rm -rf /usr/{,local/}include/{,*/}{CUnit,cuda*,nccl*} /usr/local/cuda* /usr/bin/mpi*
-        rm -rf /usr/lib/*/{openmpi,pkgconfig/{cunit,mpi,ompi}*}""")
-    for header in ("cuda.h", "nccl.h", "CUnit/CUnit.h", "mpi.h"):
-        assert launcher.run(f"gcc -E -include {header} -", check=False).returncode != 0
-
-    # Unoptimised, to save time.
-    setup = "meson setup build --prefix=/root/.local --buildtype=plain"
-    log = launcher.run(f"{setup} && meson install -C build", cwd=source, timeout=BUILD_SECONDS)
-    assert "dependency cunit found: NO" in log.stdout
-    installed = sorted(os.listdir(launcher.path("/root/.local/bin")))
-    assert installed == ["gpurun", "gpurun-nccl", "gpurun-node"]
-    shutil.rmtree(source)
-    launcher.run("ln -s .local/bin/gpurun link")
-    assert_job_runs(cluster, "/root/link")

@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 RECORD = Path(__file__).with_name("durations.txt")
 TESTS = Path(__file__).parents[1] / "e2e"
 # A test that is not in the record is new, or too quick to be worth a line.
-DEFAULT_SECONDS = 1
-LEAST_RECORDED_SECONDS = 2
+DEFAULT_SECONDS = 2
+LEAST_RECORDED_SECONDS = 4
 
 
 def function_of(nodeid):

@@ -1,7 +1,6 @@
 """Gives pytest-xdist's workers batches of tests, the slowest batch first."""
 
-import math
-from collections import Counter, defaultdict
+from collections import Counter
 
 from xdist.scheduler import LoadScopeScheduling
 
@@ -10,21 +9,27 @@ from . import durations
 # A batch comes from one file and shares its clusters. Short batches keep every worker busy to the
 # end, but each one starts the file's clusters again.
 BATCH_SECONDS = 45
+LEAST_SECONDS = 15
 
 
 def batches(seconds):
-    """Names the batch of each test: a file's tests, in their order, are cut into equal parts."""
-    files = defaultdict(list)
-    for nodeid in seconds:
-        files[nodeid.partition("::")[0]].append(nodeid)
-    names = {}
-    for file, nodeids in files.items():
-        total = sum(seconds[nodeid] for nodeid in nodeids)
-        length, start = total / math.ceil(total / BATCH_SECONDS), 0
-        for nodeid in nodeids:
-            names[nodeid] = f"{file} {start // length:.0f}"
-            start += seconds[nodeid]
-    return names
+    """Numbers the batch of each test. A file's tests stay in their order."""
+    left_in_file = Counter()
+    for nodeid, duration in seconds.items():
+        left_in_file[_file_of(nodeid)] += duration
+    numbers, number, filled, last_file = {}, 0, 0, None
+    for nodeid, duration in seconds.items():
+        file = _file_of(nodeid)
+        if file != last_file or (filled >= BATCH_SECONDS and left_in_file[file] >= LEAST_SECONDS):
+            number, filled, last_file = number + 1, 0, file
+        numbers[nodeid] = number
+        filled += duration
+        left_in_file[file] -= duration
+    return numbers
+
+
+def _file_of(nodeid):
+    return nodeid.partition("::")[0]
 
 
 class SlowestFirst(LoadScopeScheduling):
