@@ -4,19 +4,19 @@ GArray *placement_from_hosts(const unsigned *host_of_rank, unsigned rank_count, 
 {
     g_autofree unsigned *ranks_on_host = g_new0(unsigned, host_count);
     g_autofree unsigned *hosts_with_local_rank = g_new0(unsigned, rank_count);
-    GArray *positions = g_array_sized_new(FALSE, FALSE, sizeof(Position), rank_count);
+    GArray *placements = g_array_sized_new(FALSE, FALSE, sizeof(Placement), rank_count);
     for (unsigned rank = 0; rank < rank_count; rank++) {
-        Position position = {.host = host_of_rank[rank],
-                             .local_rank = ranks_on_host[host_of_rank[rank]]++};
-        position.cross_rank = hosts_with_local_rank[position.local_rank]++;
-        g_array_append_val(positions, position);
+        Placement placement = {.host = host_of_rank[rank],
+                               .local_rank = ranks_on_host[host_of_rank[rank]]++};
+        placement.cross_rank = hosts_with_local_rank[placement.local_rank]++;
+        g_array_append_val(placements, placement);
     }
     for (unsigned rank = 0; rank < rank_count; rank++) {
-        Position *position = &g_array_index(positions, Position, rank);
-        position->local_size = ranks_on_host[position->host];
-        position->cross_size = hosts_with_local_rank[position->local_rank];
+        Placement *placement = &g_array_index(placements, Placement, rank);
+        placement->local_size = ranks_on_host[placement->host];
+        placement->cross_size = hosts_with_local_rank[placement->local_rank];
     }
-    return positions;
+    return placements;
 }
 
 GArray *placement_fill(const unsigned *slots, unsigned host_count, unsigned rank_count)

@@ -10,11 +10,11 @@ typedef struct {
     unsigned local_size;
     unsigned cross_rank; /* this host's position among those that have this local rank */
     unsigned cross_size;
-} Position;
+} Placement;
 
-/* Returns a Position for each rank, given the host that each is on. */
+/* Returns a Placement for each rank, given the host that each is on. */
 GArray *placement_from_hosts(const unsigned *host_of_rank, unsigned rank_count,
                              unsigned host_count);
 
-/* Returns a Position for each rank. The slots must add up to rank_count or more. */
+/* Returns a Placement for each rank. The slots must add up to rank_count or more. */
 GArray *placement_fill(const unsigned *slots, unsigned host_count, unsigned rank_count);

@@ -106,21 +106,21 @@ static char **pin_network(const MpiJob *job, const char *interfaces, char **envi
 }
 
 /* libfabric binds at random with SO_REUSEADDR and listens later, so two ranks can take one port. */
-static char **give_own_ports(const MpiJob *job, const Position *position, char **environment)
+static char **give_own_ports(const MpiJob *job, const Placement *placement, char **environment)
 {
-    unsigned share = (job->last_port - job->first_port + 1) / position->local_size;
+    unsigned share = (job->last_port - job->first_port + 1) / placement->local_size;
     if (share < LEAST_OWN_PORTS || g_environ_getenv(environment, LOW_PORT) ||
         g_environ_getenv(environment, HIGH_PORT))
         return environment;
-    unsigned first = job->first_port + position->local_rank * share;
+    unsigned first = job->first_port + placement->local_rank * share;
     return set_number(set_number(environment, LOW_PORT, first), HIGH_PORT, first + share - 1);
 }
 
 static char **rank_environment(const Mpi *mpi G_GNUC_UNUSED, const MpiJob *job,
-                               const Position *position, char **environment)
+                               const Placement *placement, char **environment)
 {
-    return pin_network(job, job->hosts[position->host].interfaces,
-                       give_own_ports(job, position, environment));
+    return pin_network(job, job->hosts[placement->host].interfaces,
+                       give_own_ports(job, placement, environment));
 }
 
 static char **daemon_environment(const Mpi *mpi G_GNUC_UNUSED, const MpiJob *job, unsigned host,

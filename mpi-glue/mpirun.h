@@ -72,7 +72,7 @@ struct Mpi {
     /* For mpirun on the first host, and for the daemon on any other. */
     char **(*daemon_environment)(const Mpi *mpi, const MpiJob *job, unsigned host,
                                  char **environment);
-    char **(*rank_environment)(const Mpi *mpi, const MpiJob *job, const Position *position,
+    char **(*rank_environment)(const Mpi *mpi, const MpiJob *job, const Placement *placement,
                                char **environment);
 };
 

@@ -184,9 +184,9 @@ char **open_mpi_daemon_environment(const Mpi *self, const MpiJob *job, unsigned 
     return mca_set_defaults(&mpi->for_daemons, job, host, mpi_daemon_environment(job, environment));
 }
 
-char **open_mpi_rank_environment(const Mpi *self, const MpiJob *job, const Position *position,
+char **open_mpi_rank_environment(const Mpi *self, const MpiJob *job, const Placement *placement,
                                  char **environment)
 {
     const OpenMpi *mpi = self->particulars;
-    return mca_set_defaults(&mpi->for_ranks, job, position->host, environment);
+    return mca_set_defaults(&mpi->for_ranks, job, placement->host, environment);
 }

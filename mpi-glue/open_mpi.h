@@ -28,7 +28,7 @@ char **open_mpi_daemon_command(const Mpi *self, const MpiJob *job, char **agent_
                                unsigned *host);
 char **open_mpi_daemon_environment(const Mpi *self, const MpiJob *job, unsigned host,
                                    char **environment);
-char **open_mpi_rank_environment(const Mpi *self, const MpiJob *job, const Position *position,
+char **open_mpi_rank_environment(const Mpi *self, const MpiJob *job, const Placement *placement,
                                  char **environment);
 
 /* The members of an Mpi whose particulars are an OpenMpi. */

@@ -46,16 +46,16 @@ static Scope *ensure_scope(Store *store, const char *name)
     return scope;
 }
 
-Store *store_new(const GArray *positions, const char *const *host_names)
+Store *store_new(const GArray *placements, const char *const *host_names)
 {
     Store *store = g_new0(Store, 1);
     store->scopes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, scope_free);
     store->capacity =
-        BASE_CAPACITY + (guint64)positions->len * positions->len * CAPACITY_FOR_EACH_PAIR;
-    for (unsigned rank = 0; rank < positions->len; rank++) {
-        const Position *position = &g_array_index(positions, Position, rank);
-        g_autofree char *local = g_strconcat("local_", host_names[position->host], NULL);
-        g_autofree char *cross = g_strdup_printf("cross_%u", position->local_rank);
+        BASE_CAPACITY + (guint64)placements->len * placements->len * CAPACITY_FOR_EACH_PAIR;
+    for (unsigned rank = 0; rank < placements->len; rank++) {
+        const Placement *placement = &g_array_index(placements, Placement, rank);
+        g_autofree char *local = g_strconcat("local_", host_names[placement->host], NULL);
+        g_autofree char *cross = g_strdup_printf("cross_%u", placement->local_rank);
         ensure_scope(store, "global")->members++;
         ensure_scope(store, local)->members++;
         ensure_scope(store, cross)->members++;

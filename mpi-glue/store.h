@@ -5,8 +5,8 @@
 
 typedef struct Store Store;
 
-/* Takes a Position for each rank, and the hosts' names by their index. Copies what it needs. */
-Store *store_new(const GArray *positions, const char *const *host_names);
+/* Takes a Placement for each rank, and the hosts' names by their index. Copies what it needs. */
+Store *store_new(const GArray *placements, const char *const *host_names);
 void store_free(Store *store);
 
 /* Looks at all that a connection has sent so far. Returns the whole reply, after which the

@@ -52,9 +52,9 @@ static void set_for_torch(RankVariables *environment, const RankPlace *place)
 {
     set_number(environment, "RANK", place->rank);
     set_number(environment, "WORLD_SIZE", place->rank_count);
-    set_number(environment, "LOCAL_RANK", place->position.local_rank);
-    set_number(environment, "LOCAL_WORLD_SIZE", place->position.local_size);
-    set_number(environment, "GROUP_RANK", place->position.host);
+    set_number(environment, "LOCAL_RANK", place->placement.local_rank);
+    set_number(environment, "LOCAL_WORLD_SIZE", place->placement.local_size);
+    set_number(environment, "GROUP_RANK", place->placement.host);
     set_number(environment, "GROUP_WORLD_SIZE", place->host_count);
     set(environment, "MASTER_ADDR", place->master_address);
     set_number(environment, "MASTER_PORT", place->master_port);
@@ -66,10 +66,10 @@ static void set_for_horovod_gloo(RankVariables *environment, const RankPlace *pl
     set(environment, "HOROVOD_HOSTNAME", place->host);
     set_number(environment, "HOROVOD_RANK", place->rank);
     set_number(environment, "HOROVOD_SIZE", place->rank_count);
-    set_number(environment, "HOROVOD_LOCAL_RANK", place->position.local_rank);
-    set_number(environment, "HOROVOD_LOCAL_SIZE", place->position.local_size);
-    set_number(environment, "HOROVOD_CROSS_RANK", place->position.cross_rank);
-    set_number(environment, "HOROVOD_CROSS_SIZE", place->position.cross_size);
+    set_number(environment, "HOROVOD_LOCAL_RANK", place->placement.local_rank);
+    set_number(environment, "HOROVOD_LOCAL_SIZE", place->placement.local_size);
+    set_number(environment, "HOROVOD_CROSS_RANK", place->placement.cross_rank);
+    set_number(environment, "HOROVOD_CROSS_SIZE", place->placement.cross_size);
     set(environment, "HOROVOD_GLOO_RENDEZVOUS_ADDR", place->store_address);
     set_number(environment, "HOROVOD_GLOO_RENDEZVOUS_PORT", place->store_port);
     g_autofree char *interface = first_interface(place);
@@ -99,7 +99,7 @@ static void share_gpus(RankVariables *environment, const RankPlace *place)
     g_auto(GStrv) gpus = visible_gpus(environment, place);
     unsigned count = g_strv_length(gpus);
     if (count > 0) {
-        const char *own = gpus[place->position.local_rank / place->ranks_per_gpu % count];
+        const char *own = gpus[place->placement.local_rank / place->ranks_per_gpu % count];
         environment->entries =
             g_environ_setenv(environment->entries, "CUDA_VISIBLE_DEVICES", own, TRUE);
     }

@@ -30,7 +30,7 @@ char **variables_add_from_mpirun(char **environment, char **daemon, char **arriv
 
 typedef struct {
     unsigned rank, rank_count;
-    Position position;
+    Placement placement;
     unsigned host_count;    /* of hosts that have a rank */
     const char *host;       /* as the user wrote it */
     const char *interfaces; /* this host's names for the job's network, with commas */

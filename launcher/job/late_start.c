@@ -67,7 +67,7 @@ static void report_ranks(const Launch *launch, GPtrArray *findings)
     for (unsigned i = 0; i < launch->rank_count; i++) {
         if (!launch->ranks[i].host)
             add_late(launch,
-                     &launch->hosts[g_array_index(launch->plan->positions, Position, i).host],
+                     &launch->hosts[g_array_index(launch->plan->placements, Placement, i).host],
                      "MPI has not started the ranks", findings);
     }
 }

@@ -46,7 +46,7 @@ void launch_free(Launch *launch)
         stream_close(launch->hosts[i].kernel_log);
         g_ptr_array_unref(launch->hosts[i].full_folders);
     }
-    g_clear_pointer(&launch->positions, g_array_unref);
+    g_clear_pointer(&launch->placements, g_array_unref);
     g_queue_clear_full(&launch->events, g_free);
     g_free(launch->ranks);
     g_free(launch->hosts);

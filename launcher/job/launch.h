@@ -55,7 +55,7 @@ struct Launch {
     LaunchHost *hosts;
     Rank *ranks;
     unsigned host_count, rank_count;
-    GArray *positions;   /* as the ranks were placed, which mpirun's options may have changed */
+    GArray *placements;  /* as the ranks were placed, which mpirun's options may have changed */
     unsigned next_heard; /* the rank whose turn it is when a slow reader makes room */
 
     Runtime *runtime; /* NULL without MPI */

@@ -16,12 +16,12 @@ void rank_place(Rank *rank, const LaunchHost *host, Helper *stand_in)
     launch_post(rank->launch, (Event){EVENT_RANK_PLACED, host->id, rank->number});
 }
 
-void ranks_set_positions(Launch *launch)
+void ranks_set_placements(Launch *launch)
 {
     g_autofree unsigned *hosts = g_new(unsigned, launch->rank_count);
     for (unsigned i = 0; i < launch->rank_count; i++)
         hosts[i] = launch->ranks[i].host->position;
-    launch->positions = placement_from_hosts(hosts, launch->rank_count, launch->host_count);
+    launch->placements = placement_from_hosts(hosts, launch->rank_count, launch->host_count);
 }
 
 Helper *rank_helper(const Rank *rank)
@@ -48,12 +48,12 @@ static char **environment_of(const Rank *rank)
         environment =
             program_forbid_other_mpis(environment, mode->mpi ? mode->mpi->family : MPI_FAMILY_NONE);
     /* Every host that has a rank has a local rank 0. */
-    const Position *positions = &g_array_index(launch->positions, Position, 0);
+    const Placement *placements = &g_array_index(launch->placements, Placement, 0);
     RankPlace place = {
         .rank = rank->number,
         .rank_count = launch->rank_count,
-        .position = positions[rank->number],
-        .host_count = positions[0].cross_size,
+        .placement = placements[rank->number],
+        .host_count = placements[0].cross_size,
         .host = host->name,
         .interfaces = host->interfaces,
         .gpus = host->connection->host->gpus,
@@ -72,7 +72,8 @@ static char **environment_of(const Rank *rank)
 /* Scripts take the visible GPU that has their local rank's number. */
 static char *gpu_of(const Rank *rank, char **environment)
 {
-    unsigned local_rank = g_array_index(rank->launch->positions, Position, rank->number).local_rank;
+    unsigned local_rank =
+        g_array_index(rank->launch->placements, Placement, rank->number).local_rank;
     const char *visible = g_environ_getenv(environment, "CUDA_VISIBLE_DEVICES");
     if (!visible)
         return facts_tool(rank->host->facts, "nvidia-smi") ? g_strdup_printf("%u", local_rank)

@@ -5,7 +5,7 @@
 
 void rank_place(Rank *rank, const LaunchHost *host, Helper *stand_in);
 /* Once all have been placed. */
-void ranks_set_positions(Launch *launch);
+void ranks_set_placements(Launch *launch);
 void ranks_start(Launch *launch);
 
 /* Passes on what output it can, and posts what is new of the rank. True if any output moved. */

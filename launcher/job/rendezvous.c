@@ -135,7 +135,7 @@ static void open_store(Rendezvous *self)
     g_autofree const char **names = g_new(const char *, job->host_count);
     for (unsigned i = 0; i < job->host_count; i++)
         names[i] = job->hosts[i].name;
-    self->store = store_new(self->launch->positions, names);
+    self->store = store_new(self->launch->placements, names);
     self->listener = start_listening(self, self->host->address);
     self->listener->on_accept = on_accept;
 }

@@ -4,7 +4,8 @@
 
 #include "launcher/job/launch.h"
 
-/* The ranks must have their positions. Posts an event once the ports are open, or one cannot be. */
+/* The ranks must be placed. Posts an event once the ports are open, or one cannot be.
+ */
 Rendezvous *rendezvous_open(Launch *launch);
 /* Why a port was refused. */
 const char *rendezvous_trouble(const Rendezvous *rendezvous);

@@ -203,10 +203,11 @@ const ProcessOutput *runtime_output(const Runtime *runtime, const LaunchHost *ho
 
 char **runtime_add_variables(const Runtime *runtime, const Rank *rank, char **environment)
 {
-    const Position *position = &g_array_index(runtime->launch->positions, Position, rank->number);
+    const Placement *placement =
+        &g_array_index(runtime->launch->placements, Placement, rank->number);
     environment =
-        runtime->mpi->rank_environment(runtime->mpi, runtime->request, position, environment);
-    return variables_add_from_mpirun(environment, runtime->sites[position->host].environment,
+        runtime->mpi->rank_environment(runtime->mpi, runtime->request, placement, environment);
+    return variables_add_from_mpirun(environment, runtime->sites[placement->host].environment,
                                      rank->stand_in->environment);
 }
 

@@ -155,7 +155,7 @@ static void carry_out(Supervisor *self, const Action *action)
         runtime_start_daemon(launch->runtime, launch_host(launch, action->host));
         break;
     case ACTION_OPEN_PORTS:
-        ranks_set_positions(launch);
+        ranks_set_placements(launch);
         launch->rendezvous = rendezvous_open(launch);
         break;
     case ACTION_START_RANKS:
@@ -238,7 +238,8 @@ static void begin(Supervisor *self)
     }
     for (unsigned i = 0; i < launch->rank_count && !layout.has_mpirun; i++)
         rank_place(&launch->ranks[i],
-                   &launch->hosts[g_array_index(launch->plan->positions, Position, i).host], NULL);
+                   &launch->hosts[g_array_index(launch->plan->placements, Placement, i).host],
+                   NULL);
 }
 
 static void supervise(Supervisor *self)

@@ -62,7 +62,7 @@ static Finding *describe_rank(const Launch *launch, const Cause *cause)
     Finding *finding =
         finding_new(SEVERITY_ERROR, "job.failed", rank->host->name,
                     "rank %u on %s (local rank %u%s%s) %s", rank->number, rank->host->name,
-                    g_array_index(launch->positions, Position, rank->number).local_rank,
+                    g_array_index(launch->placements, Placement, rank->number).local_rank,
                     rank->gpu ? ", GPU " : "", rank->gpu ? rank->gpu : "", exit_text);
     finding->is_sentence = true;
     if (has_lost_a_peer(launch, cause))

@@ -59,7 +59,7 @@ static char **command_of(const Endpoint *endpoint, double factor, unsigned itera
 
 static Stream *start_rank(const Endpoint *endpoint, char **argv, RankPlace place)
 {
-    place.position = (Position){.host = place.rank, .local_size = 1};
+    place.placement = (Placement){.host = place.rank, .local_size = 1};
     place.host_count = place.rank_count;
     place.interfaces = endpoint->info->network.interfaces;
     place.gpus = endpoint->connection->host->gpus;

@@ -16,7 +16,7 @@ static void add_hosts(Plan *plan, const GPtrArray *hosts)
     }
     plan->job.hosts = listed;
     plan->job.host_count = hosts->len;
-    plan->positions = placement_fill(slots, hosts->len, plan->job.rank_count);
+    plan->placements = placement_fill(slots, hosts->len, plan->job.rank_count);
 }
 
 static bool add_mpirun(Plan *plan, GError **error)
@@ -52,7 +52,7 @@ void plan_free(Plan *plan)
         return;
     g_free((MpiHost *)plan->job.hosts);
     g_ptr_array_unref(plan->hosts);
-    g_array_unref(plan->positions);
+    g_array_unref(plan->placements);
     g_strfreev(plan->mpirun);
     g_free(plan);
 }

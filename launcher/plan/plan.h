@@ -4,11 +4,11 @@
 #include "launcher/plan/allocation.h"
 
 typedef struct {
-    GPtrArray *hosts; /* HostInfo, in the order of the job's hosts and of the positions */
+    GPtrArray *hosts; /* HostInfo, in the order of the job's hosts and of the placements */
     Mode mode;
-    MpiJob job;        /* with or without MPI */
-    GArray *positions; /* where the ranks go, unless mpirun's options say otherwise */
-    char **mpirun;     /* its argv, or NULL */
+    MpiJob job;         /* with or without MPI */
+    GArray *placements; /* where the ranks go, unless mpirun's options say otherwise */
+    char **mpirun;      /* its argv, or NULL */
 } Plan;
 
 /* Every host must be probed and have a network. NULL if the user asked for what cannot be. */

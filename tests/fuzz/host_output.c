@@ -16,8 +16,8 @@ static void read_other(const char *text)
     kernel_log_read(text);
     engine_read("docker", 0, text, text);
     mpi_recognise(text);
-    g_autoptr(GArray) positions = placement_fill((const unsigned[]){2}, 1, 2);
-    Store *store = store_new(positions, (const char *[]){"a"});
+    g_autoptr(GArray) placements = placement_fill((const unsigned[]){2}, 1, 2);
+    Store *store = store_new(placements, (const char *[]){"a"});
     GString *reply = store_answer(store, text, strlen(text));
     if (reply)
         g_string_free(reply, TRUE);

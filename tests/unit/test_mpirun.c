@@ -56,7 +56,7 @@ static const char *daemon_command(const Mpi *mpi, const char *call)
     return shown(argv, NULL);
 }
 
-#define ALONE_ON(index) (&(Position){.host = (index), .local_size = 1})
+#define ALONE_ON(index) (&(Placement){.host = (index), .local_size = 1})
 
 static const char *value(char **environment, const char *name)
 {
@@ -214,7 +214,7 @@ static const char *mpich_ports(unsigned local_rank, unsigned local_size, const c
     job.first_port = 20000;
     job.last_port = 20031;
     g_auto(GStrv) environment = mpi_hydra.rank_environment(
-        &mpi_hydra, &job, &(Position){0, local_rank, local_size}, split(variables));
+        &mpi_hydra, &job, &(Placement){0, local_rank, local_size}, split(variables));
     return test_keep(g_strconcat(g_environ_getenv(environment, "FI_TCP_PORT_LOW_RANGE"), "-",
                                  g_environ_getenv(environment, "FI_TCP_PORT_HIGH_RANGE"), NULL));
 }

@@ -4,13 +4,13 @@
 /* Each rank as "host:local_rank/local_size,cross_rank/cross_size". */
 static const char *place(const unsigned *slots, unsigned host_count, unsigned rank_count)
 {
-    g_autoptr(GArray) positions = placement_fill(slots, host_count, rank_count);
+    g_autoptr(GArray) placements = placement_fill(slots, host_count, rank_count);
     GString *text = g_string_new(NULL);
-    for (unsigned rank = 0; rank < positions->len; rank++) {
-        Position position = g_array_index(positions, Position, rank);
-        g_string_append_printf(text, "%s%u:%u/%u,%u/%u", rank ? " " : "", position.host,
-                               position.local_rank, position.local_size, position.cross_rank,
-                               position.cross_size);
+    for (unsigned rank = 0; rank < placements->len; rank++) {
+        Placement placement = g_array_index(placements, Placement, rank);
+        g_string_append_printf(text, "%s%u:%u/%u,%u/%u", rank ? " " : "", placement.host,
+                               placement.local_rank, placement.local_size, placement.cross_rank,
+                               placement.cross_size);
     }
     return test_keep(g_string_free(text, FALSE));
 }

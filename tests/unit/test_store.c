@@ -7,8 +7,8 @@
 
 static Store *store_for_three_ranks(void)
 {
-    g_autoptr(GArray) positions = placement_fill((unsigned[]){1, 2}, 2, 3);
-    return store_new(positions, (const char *[]){"qs2", "qs3"});
+    g_autoptr(GArray) placements = placement_fill((unsigned[]){1, 2}, 2, 3);
+    return store_new(placements, (const char *[]){"qs2", "qs3"});
 }
 
 static const char *send_text(Store *store, const char *text)

@@ -25,7 +25,7 @@ static const char *forward(Venue venue, const char *launcher, const char *own)
 static const RankPlace third_rank = {
     .rank = 2,
     .rank_count = 4,
-    .position = {.host = 1, .local_rank = 1, .local_size = 3, .cross_rank = 0, .cross_size = 1},
+    .placement = {.host = 1, .local_rank = 1, .local_size = 3, .cross_rank = 0, .cross_size = 1},
     .host_count = 2,
     .host = "qs3",
     .interfaces = "eth0,eth1",
@@ -119,7 +119,7 @@ static void ranks_get_the_chosen_gpus(void)
     place.ranks_per_gpu = 2;
     ASSERT_TEXT(placed(&place, "", "CUDA_VISIBLE_DEVICES"), "3");
     ASSERT_TEXT(placed(&place, "", "NCCL_HOSTID"), "gpurun-rank-2");
-    place.position.local_rank = 2;
+    place.placement.local_rank = 2;
     ASSERT_TEXT(placed(&place, "", "CUDA_VISIBLE_DEVICES"), "5");
     place.gpus = NULL;
     place.gpu_count = 2;
