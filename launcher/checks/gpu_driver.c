@@ -86,9 +86,8 @@ void check_driver(const CheckContext *context, const HostInfo *host)
     }
 }
 
-static char *driver_of(const HostInfo *host, const void *data)
+static char *driver_of(const HostInfo *host, const void *data G_GNUC_UNUSED)
 {
-    (void)data;
     return has_gpus(host)
                ? text_match(gpu_text(host->health->gpus->pdata[0], GPU_DRIVER), "^([0-9.]+)")
                : NULL;

@@ -51,9 +51,8 @@ void check_gpu_count(const CheckContext *context, const HostInfo *host)
                        room);
 }
 
-static char *unstated_count_of(const HostInfo *host, const void *data)
+static char *unstated_count_of(const HostInfo *host, const void *data G_GNUC_UNUSED)
 {
-    (void)data;
     return has_gpus(host) && !host->given->slots ? g_strdup_printf("%u", host->health->gpus->len)
                                                  : NULL;
 }

@@ -133,15 +133,13 @@ void check_memory(const CheckContext *context, const HostInfo *host)
     }
 }
 
-static char *kernel_of(const HostInfo *host, const void *data)
+static char *kernel_of(const HostInfo *host, const void *data G_GNUC_UNUSED)
 {
-    (void)data;
     return g_strdup(readings_text(host->health->inside, "read=/proc/sys/kernel/osrelease"));
 }
 
-static char *system_of(const HostInfo *host, const void *data)
+static char *system_of(const HostInfo *host, const void *data G_GNUC_UNUSED)
 {
-    (void)data;
     const char *text = readings_text(host->health->inside, "read=/etc/os-release");
     g_autofree char *name = text_match(text, "^ID=[\"']?([\\w.-]+)");
     /* Ubuntu's 22.04 is a release, but Rocky's 9.4 is an update of 9. */

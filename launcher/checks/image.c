@@ -3,9 +3,8 @@
 #include "launcher/checks/functions.h"
 #include "launcher/transport/requirement.h"
 
-static char *identity_of(const HostInfo *host, const void *data)
+static char *identity_of(const HostInfo *host, const void *data G_GNUC_UNUSED)
 {
-    (void)data;
     return g_strdup(host->facts->image_identity);
 }
 

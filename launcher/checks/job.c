@@ -119,9 +119,8 @@ void check_script(const CheckContext *context, const HostInfo *host)
                             ", or name its folder with --workdir");
 }
 
-static char *script_digest_of(const HostInfo *host, const void *data)
+static char *script_digest_of(const HostInfo *host, const void *data G_GNUC_UNUSED)
 {
-    (void)data;
     return g_strdup(host->facts->script_digest);
 }
 

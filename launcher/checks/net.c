@@ -18,9 +18,8 @@ static char *interface_word(const HostInfo *host)
     return argv_to_shell((char *[]){(char *)host->network.interface->name, NULL});
 }
 
-static char *mtu_of(const HostInfo *host, const void *data)
+static char *mtu_of(const HostInfo *host, const void *data G_GNUC_UNUSED)
 {
-    (void)data;
     return host->network.interface && host->network.interface->mtu
                ? g_strdup_printf("%u", host->network.interface->mtu)
                : NULL;
@@ -80,9 +79,8 @@ void check_packets(const CheckContext *context, const HostInfo *host)
                    host->network.interface->mtu);
 }
 
-static char *speed_of(const HostInfo *host, const void *data)
+static char *speed_of(const HostInfo *host, const void *data G_GNUC_UNUSED)
 {
-    (void)data;
     return host->network.interface && host->network.interface->megabits
                ? g_strdup_printf("%u", host->network.interface->megabits)
                : NULL;

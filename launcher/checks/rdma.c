@@ -71,9 +71,8 @@ static unsigned count_active(const HostInfo *host)
     return ports->len;
 }
 
-static char *active_count_of(const HostInfo *host, const void *data)
+static char *active_count_of(const HostInfo *host, const void *data G_GNUC_UNUSED)
 {
-    (void)data;
     return uses_rdma(host) ? g_strdup_printf("%u", count_active(host)) : NULL;
 }
 

@@ -40,7 +40,8 @@ static Outcome measure(Context *context, bool is_fallback, GError **error)
     g_autoptr(Job) job = supervisor_new_job(context->spec);
     if (!context->plan || context->spec->dry_run)
         return attempt_launch(context, job, NULL, error);
-    BenchListener *bench = bench_listener_new(context->plan, records_sink_for_words(context->spec));
+    BenchListener *bench =
+        bench_listener_new(context->plan, report_files_sink_for_words(context->spec));
     bench->reader->is_fallback = is_fallback;
     Outcome outcome = attempt_launch(context, job, &bench->listener, error);
     g_autoptr(GPtrArray) own = findings_new();

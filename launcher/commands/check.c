@@ -67,7 +67,7 @@ static char *describe_hosts(const Context *context)
 
 static void report(Context *context, const char *table)
 {
-    Sink *sink = records_sink_for_words(context->spec);
+    Sink *sink = report_files_sink_for_words(context->spec);
     console_print(sink, "%s\n", table);
     bool has_findings = context->findings->len > 0;
     context_show_findings(context, sink);

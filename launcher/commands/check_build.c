@@ -32,7 +32,7 @@ static void print_reports(const Context *context, GHashTable *reports)
         if (report)
             host_groups_add(groups, report, host->name);
     }
-    Sink *sink = records_sink_for_words(context->spec);
+    Sink *sink = report_files_sink_for_words(context->spec);
     for (unsigned i = 0; i < groups->len; i++) {
         const HostGroup *group = groups->pdata[i];
         g_autofree char *hosts = hostset_fold(group->hosts);

@@ -25,7 +25,7 @@ bool context_open(Context *context, const JobSpec *spec, GError **error)
     if (!checks_validate(spec, error) || !healthy_hosts_check_file(spec, error) ||
         !has_helper(error))
         return false;
-    return records_open(&context->records, spec, error);
+    return report_files_open(&context->report_files, spec, error);
 }
 
 static void forget_hosts(Context *context)
@@ -73,13 +73,14 @@ static void write_report(Context *context, bool ok)
     }
     findings_merge(context->shown);
     json_t *report = json_report(ok, context->shown, hosts, context->measured);
-    records_close(&context->records, report);
+    report_files_close(&context->report_files, report);
     json_decref(report);
 }
 
 int context_close(Context *context, int status, const GError *error)
 {
-    if (!records_compare(&context->records, context->measured, context->findings) && status == 0)
+    if (!report_files_compare(&context->report_files, context->measured, context->findings) &&
+        status == 0)
         status = STATUS_ERROR_FOUND;
     context_show_findings(context, sink_stderr());
     if (error) {

@@ -1,14 +1,14 @@
 /* The state of a subcommand that goes to the hosts, and what they all do first and last. */
 #pragma once
 
-#include "launcher/commands/records.h"
 #include "launcher/plan/plan.h"
 #include "launcher/probe/probe.h"
 #include "launcher/view/json.h"
+#include "launcher/view/report_files.h"
 
 typedef struct {
     const JobSpec *spec;
-    Records records;
+    ReportFiles report_files;
 
     /* Each context_probe_hosts() replaces these. */
     Fleet *fleet;

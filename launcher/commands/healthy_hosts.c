@@ -3,9 +3,9 @@
 #include "base/argv.h"
 #include "base/text.h"
 #include "hostfile/hostlist.h"
-#include "launcher/commands/records.h"
 #include "launcher/spec/file.h"
 #include "launcher/view/console.h"
+#include "launcher/view/report_files.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -57,7 +57,7 @@ static bool holds_something_else(const char *path)
 bool healthy_hosts_check_file(const JobSpec *spec, GError **error)
 {
     const char *path = spec->healthy_hosts_path;
-    if (!path || records_path_is_stdout(path))
+    if (!path || report_files_path_is_stdout(path))
         return true;
     if (holds_something_else(path))
         return input_error_about(error, path,
@@ -97,7 +97,7 @@ bool healthy_hosts_write_file(const JobSpec *spec, const GPtrArray *infos,
         append_host(text, host, fault ? host->slots : host_infos_slots(infos, host));
         g_string_append_printf(text, "%s%s\n", fault ? "  # " : "", fault ? fault->check : "");
     }
-    if (!records_path_is_stdout(path))
+    if (!report_files_path_is_stdout(path))
         return g_file_set_contents(path, text->str, (gssize)text->len, error);
     console_print(sink_stdout(), "%s", text->str);
     return true;

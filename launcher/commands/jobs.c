@@ -105,7 +105,7 @@ static void report(Context *context, const HostGroups *groups)
     }
     g_autofree char *table = table_align(rows->str);
     if (context->spec->subcommand == SUBCOMMAND_PS)
-        console_print(records_sink_for_words(context->spec), "%s", table);
+        console_print(report_files_sink_for_words(context->spec), "%s", table);
 }
 
 static void report_no_such_job(Context *context)

@@ -21,10 +21,10 @@ static int report(Context *context, const LinkTable *table)
     bool is_even =
         links_diagnose(table, spec->strict ? SEVERITY_ERROR : SEVERITY_WARNING, context->findings);
     link_table_to_json(table, context->measured);
-    records_compare(&context->records, context->measured, context->findings);
+    report_files_compare(&context->report_files, context->measured, context->findings);
     int status = findings_have_error(context->findings) ? STATUS_ERROR_FOUND : 0;
 
-    Sink *sink = records_sink_for_words(spec);
+    Sink *sink = report_files_sink_for_words(spec);
     bool has_measured = table->links->len > 0;
     if (has_measured)
         show_map(table, sink);

@@ -10,5 +10,4 @@ launcher_sources += files(
   'jobs.c',
   'links.c',
   'preflight.c',
-  'records.c',
   'run.c')

@@ -1,8 +1,8 @@
 /* gpurun-node: gpurun's helper on each host. It collects and obeys; the launcher judges. */
 #include "applets.h"
+#include "collect.h"
 #include "inspect.h"
 #include "jobs.h"
-#include "look.h"
 #include "roles.h"
 #include "traffic.h"
 #include "wire.h"
@@ -43,7 +43,7 @@ static const struct {
     {"write", applet_write},
     {"kernel-log", applet_kernel_log},
     {"inspect", applet_inspect},
-    {"look", applet_look},
+    {"collect", applet_collect},
     {"connections", applet_connections},
     {"receive", applet_receive},
     {"send", applet_send},

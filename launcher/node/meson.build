@@ -10,10 +10,10 @@ wire_dep = declare_dependency(
 
 node_sources = files(
   'applets.c',
+  'collect.c',
   'folders.c',
   'inspect.c',
   'jobs.c',
-  'look.c',
   'main.c',
   'python.c',
   'roles.c',

@@ -1,8 +1,8 @@
-#include "launcher/probe/health_probes.h"
-
+/* The command behind each probe. */
 #include "base/argv.h"
 #include "launcher/fleet/remote.h"
 #include "launcher/fleet/shipment.h"
+#include "launcher/probe/health_run.h"
 #include "launcher/probe/python.h"
 
 #include <string.h>
@@ -31,7 +31,7 @@ static Stream *run_inside(const HealthRun *run, char **argv, unsigned flags)
 static GPtrArray *new_requests(void)
 {
     GPtrArray *argv = argv_new();
-    argv_add(argv, "gpurun-node", "look", NULL);
+    argv_add(argv, "gpurun-node", "collect", NULL);
     return argv;
 }
 
@@ -44,7 +44,7 @@ static Stream *collect_inside(const HealthRun *run, GPtrArray *requests)
 
 static Stream *collect_outside(const HealthRun *run, char **requests)
 {
-    return remote_applet(run->connection->host_helper, "look", requests);
+    return remote_applet(run->connection->host_helper, "collect", requests);
 }
 
 static void add_verbs_library(const HealthRun *run, GPtrArray *requests)

@@ -1,7 +1,5 @@
 #include "launcher/probe/health_run.h"
 
-#include "launcher/probe/health_probes.h"
-
 static void start(HealthRun *run, Probe probe)
 {
     if (run->wanted & PROBE_BIT(probe))

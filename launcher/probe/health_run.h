@@ -25,3 +25,14 @@ HealthRun *health_run_start(const Connection *connection, const Facts *facts, Pr
 /* NULL if the host hangs, for which an error was added to the findings. */
 Health *health_run_finish(HealthRun *run, GPtrArray *findings);
 void health_run_free(HealthRun *run);
+
+/* The command behind each probe, in health_probes.c. */
+typedef struct {
+    const char *stage;                /* as in "... while gpurun was STAGE" */
+    Stream *(*start)(HealthRun *run); /* NULL if there is nothing to probe */
+    bool follows;                     /* it needs the earlier answers, or the other hosts' facts */
+    bool may_be_slow;                 /* so its silence does not mean that the host hangs */
+    double most_seconds;              /* if less than --start-timeout */
+} ProbeKind;
+
+extern const ProbeKind probe_kinds[PROBE_COUNT];

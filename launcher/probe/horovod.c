@@ -64,9 +64,7 @@ static bool has(const Build *build, const char *key)
 static void add_trouble(Build *build, const char *subject, const Stream *process)
 {
     g_autofree char *last_line = printable_tail(process->errors->str, 1);
-    if (stream_status(process) == STATUS_NOT_FOUND && strstr(last_line, "gpurun: cannot run"))
-        g_string_append_printf(build->troubles, "%s: not found\n", subject);
-    else if (*last_line)
+    if (*last_line)
         g_string_append_printf(build->troubles, "%s: %s\n", subject, last_line);
     else
         g_string_append_printf(build->troubles, "%s: exit status %d\n", subject,

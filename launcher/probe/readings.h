@@ -1,4 +1,4 @@
-/* What the look applet found, by keys such as "read=/proc/meminfo". Pure. */
+/* What the collect applet found, by keys such as "read=/proc/meminfo". Pure. */
 #pragma once
 
 #include <glib.h>

@@ -132,6 +132,8 @@ static void resolve_subcommand(JobSpec *spec)
     spec->starts_ranks = spec->subcommand != SUBCOMMAND_LINKS;
     spec->uses_gpus = is_bench ? !any_word_matches(spec->command, "--cpu")
                                : spec->starts_ranks || spec->nccl_pairs;
+    if (is_bench || !spec->starts_ranks)
+        spec->measures = is_bench ? MEASURES_ALLREDUCE : MEASURES_LINKS;
     spec->skip_bad_hosts &= launches;
     spec->no_torch_env &= !is_bench; /* gpurun-nccl reads those variables */
 }

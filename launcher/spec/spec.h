@@ -17,6 +17,12 @@ typedef enum {
 } Subcommand;
 
 typedef enum {
+    MEASURES_NOTHING,
+    MEASURES_ALLREDUCE,
+    MEASURES_LINKS,
+} Measurement;
+
+typedef enum {
     CONTROLLER_AUTO,
     CONTROLLER_MPI,
     CONTROLLER_GLOO,
@@ -50,6 +56,7 @@ typedef struct {
     bool needs_every_host; /* else those that -np leaves without a rank are not reached */
     bool starts_ranks;     /* or checks that it could */
     bool uses_gpus;
+    Measurement measures;
 
     char job_id[9];    /* random, in hexadecimal */
     gint64 start_time; /* in Unix seconds */

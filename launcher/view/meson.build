@@ -21,6 +21,7 @@ launcher_sources += files(
   'page_bench.c',
   'page_links.c',
   'process_output.c',
+  'report_files.c',
   'sink.c',
   'size_rows.c',
   'table.c',

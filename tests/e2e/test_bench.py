@@ -181,6 +181,13 @@ def test_a_host_that_got_no_rank_is_named(cluster):
     assert (run.bench["hosts"], run.bench["limit_bytes_per_second"]) == (["qs2"], None)
 
 
+def test_a_host_that_was_left_out_is_not_also_called_unmeasured(cluster):
+    hosts = ("-H", "qs2:1,nobody-here@qs3:1")
+    run = bench(cluster, f"--skip-bad-hosts -- --cpu {SMALL}", hosts=hosts)
+    assert run.returncode == 0
+    assert [check for _, check, _ in run.findings[1:]] == ["host.skipped"]
+
+
 def test_processes_that_each_run_alone_are_an_error(cluster):
     run = bench(cluster, f"--no-mpi -- {SMALL}", gpus=True, WORLD_SIZE=1, RANK=0)
     assert (run.returncode, run.findings) == (1, [("error", "bench.span", [])])

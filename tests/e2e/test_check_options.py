@@ -107,6 +107,13 @@ def test_the_job_goes_on_without_a_dead_first_host(trio, options, ranks, words):
     assert trio.leftovers() == []
 
 
+def test_a_new_host_key_is_still_announced_after_a_host_is_left_out(trio):
+    trio["qs2"].stop_sshd()
+    trio.launcher.path("/root/.ssh/known_hosts").unlink()
+    result = trio.gpurun("--skip-bad-hosts", *HOSTS, "true")
+    assert (result.returncode, result.stderr.count("qs[3-4] were not known before")) == (0, 1)
+
+
 def test_bad_hosts_are_skipped_until_none_is_left(trio):
     for host in trio.hosts:
         fit_gpus(host)
@@ -183,7 +190,7 @@ def test_a_terminal_shows_which_host_is_waited_for(trio):
 
 
 def test_a_dead_mount_is_one_finding(trio):
-    """A FUSE mount whose server never answers hangs every look, as a dead NFS server does."""
+    """A FUSE mount whose server never answers hangs every probe, as a dead NFS server does."""
     for host in trio.hosts:
         host.run("mkdir /root/data")
     options = "fd=3,rootmode=40000,user_id=0,group_id=0"

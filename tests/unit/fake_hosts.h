@@ -6,9 +6,9 @@
  *   KEY = TEXT
  *   no PATTERN     removes keys
  *
- * Keys such as read=/proc/meminfo are those of launcher/node/look.h. A probe's name, from the table
- * in fake_hosts.c, stands for all that it prints, with | for a NUL. "NAME errors" and "NAME status"
- * are its stderr and its exit status. */
+ * Keys such as read=/proc/meminfo are those of launcher/node/collect.h. A probe's name, from the
+ * table in fake_hosts.c, stands for all that it prints, with | for a NUL. "NAME errors" and "NAME
+ * status" are its stderr and its exit status. */
 #pragma once
 
 #include "launcher/spec/spec.h"

@@ -17,6 +17,7 @@ harness_dep = declare_dependency(
 
 # NAME is test_NAME.c.
 units = [
+  'allocation',
   'arguments',
   'baseline',
   'benchmark_reader',

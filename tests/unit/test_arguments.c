@@ -20,6 +20,29 @@ static void defaults(void)
     ASSERT_TEXT(describe_list(spec->notices), "");
 }
 
+static void the_subcommand_says_what_is_wanted(void)
+{
+    static const char *const cases[][2] = {
+        {"-np 2 --skip-bad-hosts python train.py --key=1", "python train.py: ranks gpus skips"},
+        {"-np 2 --mpi-args=-v ./train", "./train: all ranks gpus"},
+        {"-np 2 --check-build", "gpurun run: all ranks gpus"},
+        {"check -np 2 --skip-bad-hosts ./train", "gpurun check: thorough all ranks gpus"},
+        {"bench -np 2 --skip-bad-hosts", "gpurun bench: ranks gpus skips measures"},
+        {"bench -- --cpu", "gpurun bench: all ranks measures"},
+        {"links -np 2", "gpurun links: all measures"},
+        {"links --nccl-pairs", "gpurun links: all gpus measures"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(JobSpec) spec = load(cases[i][0]);
+        g_autofree char *wanted =
+            g_strconcat(spec->description, ":", spec->is_thorough ? " thorough" : "",
+                        spec->needs_every_host ? " all" : "", spec->starts_ranks ? " ranks" : "",
+                        spec->uses_gpus ? " gpus" : "", spec->skip_bad_hosts ? " skips" : "",
+                        spec->measures != MEASURES_NOTHING ? " measures" : "", NULL);
+        ASSERT_TEXT(wanted, cases[i][1]);
+    }
+}
+
 static void options_reach_their_fields(void)
 {
     g_autoptr(JobSpec) spec = load(
@@ -48,8 +71,10 @@ static void options_reach_their_fields(void)
     ASSERT_TEXT(describe_list(spec->withheld), "A*|B");
     ASSERT_TEXT(spec->json_path, "-");
     ASSERT_TEXT(spec->output_folder, "out");
-    CU_ASSERT(spec->hosts_given && spec->no_torch_env && spec->timestamps && spec->dry_run &&
-              spec->verbose);
+    CU_ASSERT(spec->hosts_given && spec->timestamps && spec->dry_run && spec->verbose);
+    g_autoptr(JobSpec) run = load("--no-torch-env ./train");
+    /* The benchmark needs those variables. */
+    CU_ASSERT(run->no_torch_env && !spec->no_torch_env);
     ASSERT_TEXT(describe_words(spec->command), "-e|1G");
 }
 
@@ -173,6 +198,7 @@ static void what_is_in_its_place_or_in_a_file_is_taken(void)
 }
 
 TESTS(TEST(what_is_in_its_place_or_in_a_file_is_taken), TEST(defaults),
-      TEST(options_reach_their_fields), TEST(the_command_is_untouched), TEST(spellings),
-      TEST(variables), TEST(start_timeout_falls_back_to_the_environment),
-      TEST(help_and_version_need_nothing_else), TEST(mistakes));
+      TEST(the_subcommand_says_what_is_wanted), TEST(options_reach_their_fields),
+      TEST(the_command_is_untouched), TEST(spellings), TEST(variables),
+      TEST(start_timeout_falls_back_to_the_environment), TEST(help_and_version_need_nothing_else),
+      TEST(mistakes));

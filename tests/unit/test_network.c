@@ -76,8 +76,8 @@ static void a_host_with_no_address_is_named(void)
     ASSERT_CONTAINS(propose(LOOPBACK PORT("eth0", "10.0.1.2", 1000), LOOPBACK), "net.interface b ");
 }
 
-/* Probes every pair of four hosts; `failed` lists those that got no answer, as in "ab cb". */
-static const char *blame(const char *failed, bool ssh_passes)
+/* Tests every pair of four hosts; `failed` lists those that got no answer, as in "ab cb". */
+static const char *explain(const char *failed, bool ssh_passes)
 {
     NetworkHost hosts[4];
     read_hosts(hosts,
@@ -100,26 +100,27 @@ static const char *blame(const char *failed, bool ssh_passes)
 
 static void a_host_that_is_cut_off_is_one_finding(void)
 {
-    ASSERT_TEXT(blame("ac bc dc ca cb cd", false),
+    ASSERT_TEXT(explain("ac bc dc ca cb cd", false),
                 "net.reach c cannot be reached from the other hosts on 10.0.1.0/24 (no answer);");
 }
 
 static void a_firewall_is_told_by_its_open_ssh_port(void)
 {
-    ASSERT_TEXT(blame("ab cb db", true),
+    ASSERT_TEXT(explain("ab cb db", true),
                 "net.firewall b has a firewall that lets only SSH through on 10.0.1.0/24;");
 }
 
 static void a_host_that_cannot_call_out_is_blamed_and_not_its_peers(void)
 {
-    ASSERT_TEXT(blame("da db dc", false), "net.reach d can be reached on 10.0.1.0/24, but cannot "
-                                          "connect to other hosts (no answer);");
+    ASSERT_TEXT(explain("da db dc", false), "net.reach d can be reached on 10.0.1.0/24, but cannot "
+                                            "connect to other hosts (no answer);");
 }
 
 static void one_broken_path_names_both_ends(void)
 {
-    ASSERT_TEXT(blame("bc", false), "net.reach b cannot connect to c on 10.0.1.0/24 (no answer);");
-    ASSERT_TEXT(blame("", false), "");
+    ASSERT_TEXT(explain("bc", false),
+                "net.reach b cannot connect to c on 10.0.1.0/24 (no answer);");
+    ASSERT_TEXT(explain("", false), "");
 }
 
 TESTS(TEST(a_network_is_as_fast_as_its_slowest_link),

@@ -1,4 +1,4 @@
-#include "launcher/commands/records.h"
+#include "launcher/view/report_files.h"
 
 #include "base/text.h"
 #include "launcher/spec/file.h"
@@ -23,15 +23,16 @@ typedef struct {
 
 static const Format json_format = {"--json", ".json", '{'}, html_format = {"--html", ".html", '<'};
 
-bool records_path_is_stdout(const char *path)
+bool report_files_path_is_stdout(const char *path)
 {
     return g_strcmp0(path, "-") == 0;
 }
 
-Sink *records_sink_for_words(const JobSpec *spec)
+Sink *report_files_sink_for_words(const JobSpec *spec)
 {
-    return records_path_is_stdout(spec->json_path) || records_path_is_stdout(spec->html_path) ||
-                   records_path_is_stdout(spec->healthy_hosts_path)
+    return report_files_path_is_stdout(spec->json_path) ||
+                   report_files_path_is_stdout(spec->html_path) ||
+                   report_files_path_is_stdout(spec->healthy_hosts_path)
                ? sink_stderr()
                : sink_stdout();
 }
@@ -61,57 +62,53 @@ static bool is_meant_for_a_report(const char *path, const Format *format)
            *g_mapped_file_get_contents(file) == format->first_byte;
 }
 
-static bool open_record(Record *record, const char *path, const Format *format, GError **error)
+static bool open_file(ReportFile *report_file, const char *path, const Format *format,
+                      GError **error)
 {
-    record->is_stdout = records_path_is_stdout(path);
-    if (!path || record->is_stdout)
+    report_file->is_stdout = report_files_path_is_stdout(path);
+    if (!path || report_file->is_stdout)
         return true;
-    if (!record->is_baseline && !is_meant_for_a_report(path, format))
+    if (!report_file->is_baseline && !is_meant_for_a_report(path, format))
         return input_error_about(error, path,
                                  "is a program or a file that %s must not overwrite; give %s a "
                                  "file of its own, or - for stdout",
                                  format->option, format->option);
-    record->descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    if (record->descriptor < 0)
+    report_file->descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (report_file->descriptor < 0)
         return input_error(error, "%s: cannot write %s: %s", format->option, path,
                            g_strerror(errno));
-    record->file = sink_new(record->descriptor, path);
+    report_file->file = sink_new(report_file->descriptor, path);
     return true;
 }
 
 /* A pipe or a device cannot be emptied, and need not be. */
-static void empty(const Record *record)
+static void empty(const ReportFile *report_file)
 {
-    if (record->file && ftruncate(record->descriptor, 0) != 0)
+    if (report_file->file && ftruncate(report_file->descriptor, 0) != 0)
         console_trace("a report's file was not emptied: %s", g_strerror(errno));
 }
 
-static bool measures(const JobSpec *spec)
+static bool read_baseline(ReportFiles *files, GError **error)
 {
-    return spec->subcommand == SUBCOMMAND_LINKS || spec->subcommand == SUBCOMMAND_BENCH;
-}
-
-static bool read_baseline(Records *records, GError **error)
-{
-    const JobSpec *spec = records->spec;
+    const JobSpec *spec = files->spec;
     const char *path = spec->baseline_path;
     if (!path)
         return true;
-    if (!measures(spec)) {
+    if (spec->measures == MEASURES_NOTHING) {
         console_say("ignoring --baseline, since only gpurun links and gpurun bench measure");
         return true;
     }
     struct stat status;
-    if (records->json.is_baseline && (stat(path, &status) != 0 || status.st_size == 0)) {
+    if (files->json.is_baseline && (stat(path, &status) != 0 || status.st_size == 0)) {
         console_say("%s holds no baseline yet, so this run starts it", path);
         return true;
     }
-    BaselineKind kind = spec->subcommand == SUBCOMMAND_BENCH ? BASELINE_BENCH
+    BaselineKind kind = spec->measures == MEASURES_ALLREDUCE ? BASELINE_BENCH
                         : spec->nccl_pairs                   ? BASELINE_NCCL_PAIRS
                                                              : BASELINE_TCP;
     g_autofree char *text = file_read(path, MAX_BASELINE_KIB, error);
-    records->baseline = text ? baseline_parse(text, path, kind, error) : NULL;
-    return records->baseline || input_error_locate(error, "--baseline", 0);
+    files->baseline = text ? baseline_parse(text, path, kind, error) : NULL;
+    return files->baseline || input_error_locate(error, "--baseline", 0);
 }
 
 static bool check_own_file(const char *option, const char *path, const char *other_option,
@@ -122,104 +119,101 @@ static bool check_own_file(const char *option, const char *path, const char *oth
                              other_option, option);
 }
 
-static bool open_all(Records *records, GError **error)
+static bool open_all(ReportFiles *files, GError **error)
 {
-    const JobSpec *spec = records->spec;
+    const JobSpec *spec = files->spec;
     const char *json = spec->json_path, *html = spec->html_path, *hosts = spec->healthy_hosts_path;
-    records->json.is_baseline = is_same_file(json, spec->baseline_path);
+    files->json.is_baseline = is_same_file(json, spec->baseline_path);
     return check_own_file("--html", html, "--json", json, error) &&
            check_own_file("--html", html, "--baseline", spec->baseline_path, error) &&
            check_own_file("--write-hostfile", hosts, "--json", json, error) &&
            check_own_file("--write-hostfile", hosts, "--html", html, error) &&
-           read_baseline(records, error) &&
-           open_record(&records->json, json, &json_format, error) &&
-           open_record(&records->html, html, &html_format, error);
+           read_baseline(files, error) && open_file(&files->json, json, &json_format, error) &&
+           open_file(&files->html, html, &html_format, error);
 }
 
-static void forget(Records *records)
+static void forget(ReportFiles *files)
 {
-    sink_close(records->json.file);
-    sink_close(records->html.file);
-    baseline_free(records->baseline);
-    *records = (Records){0};
+    sink_close(files->json.file);
+    sink_close(files->html.file);
+    baseline_free(files->baseline);
+    *files = (ReportFiles){0};
 }
 
-bool records_open(Records *records, const JobSpec *spec, GError **error)
+bool report_files_open(ReportFiles *files, const JobSpec *spec, GError **error)
 {
-    *records = (Records){spec};
-    if (!open_all(records, error)) {
-        forget(records);
+    *files = (ReportFiles){spec};
+    if (!open_all(files, error)) {
+        forget(files);
         return false;
     }
     /* Emptied now, so that an earlier verdict cannot pass for that of a run that was killed. A
      * measurement stays until there is a new one, as it may be somebody's baseline. */
-    if (!measures(spec) && !records->json.is_baseline) {
-        empty(&records->json);
-        empty(&records->html);
+    if (spec->measures == MEASURES_NOTHING && !files->json.is_baseline) {
+        empty(&files->json);
+        empty(&files->html);
     }
     return true;
 }
 
-bool records_compare(Records *records, const json_t *measured, GPtrArray *findings)
+bool report_files_compare(ReportFiles *files, const json_t *measured, GPtrArray *findings)
 {
-    if (!records->baseline)
+    if (!files->baseline)
         return true;
     g_autoptr(GPtrArray) found = findings_new();
-    records->falls_short =
-        !baseline_compare(records->baseline, measured,
-                          records->spec->strict ? SEVERITY_ERROR : SEVERITY_WARNING, found);
-    baseline_free(g_steal_pointer(&records->baseline));
+    files->falls_short = !baseline_compare(
+        files->baseline, measured, files->spec->strict ? SEVERITY_ERROR : SEVERITY_WARNING, found);
+    baseline_free(g_steal_pointer(&files->baseline));
     bool ok = !findings_have_error(found);
     findings_move(findings, found);
     return ok;
 }
 
-static Sink *sink_of(const Record *record)
+static Sink *sink_of(const ReportFile *report_file)
 {
-    return record->is_stdout ? sink_stdout() : record->file;
+    return report_file->is_stdout ? sink_stdout() : report_file->file;
 }
 
 /* NULL if the report can be the next baseline. */
-static const char *find_unfitness(const Records *records, const json_t *report)
+static const char *find_unfitness(const ReportFiles *files, const json_t *report)
 {
     if (json_array_size(json_object_get(report, "links")) == 0 &&
         json_array_size(json_object_get(json_object_get(report, "bench"), "sizes")) == 0)
         return "measured nothing";
     if (!json_is_true(json_object_get(report, "ok")))
         return "failed";
-    return records->falls_short
-               ? "is slower or lacks some of it; leave out --baseline to start anew"
-               : NULL;
+    return files->falls_short ? "is slower or lacks some of it; leave out --baseline to start anew"
+                              : NULL;
 }
 
-static void write_json(const Records *records, const json_t *report)
+static void write_json(const ReportFiles *files, const json_t *report)
 {
-    const char *unfitness = records->json.is_baseline ? find_unfitness(records, report) : NULL;
+    const char *unfitness = files->json.is_baseline ? find_unfitness(files, report) : NULL;
     if (unfitness) {
-        console_say("%s is left as it was, since this run %s", records->spec->json_path, unfitness);
+        console_say("%s is left as it was, since this run %s", files->spec->json_path, unfitness);
         return;
     }
     g_autofree char *text = json_report_text(report);
-    empty(&records->json);
-    console_print(sink_of(&records->json), "%s", text);
+    empty(&files->json);
+    console_print(sink_of(&files->json), "%s", text);
 }
 
-static void write_html(const Records *records, const json_t *report)
+static void write_html(const ReportFiles *files, const json_t *report)
 {
     g_autoptr(GDateTime) now = g_date_time_new_now_local();
     g_autofree char *time = g_date_time_format(now, "%F %R %Z");
     g_autofree char *origin =
         g_strdup_printf("Made by gpurun " GPURUN_VERSION " on %s, %s", g_get_host_name(), time);
     g_autofree char *page = page_from_report(report, origin);
-    empty(&records->html);
-    console_print(sink_of(&records->html), "%s", page);
+    empty(&files->html);
+    console_print(sink_of(&files->html), "%s", page);
 }
 
-void records_close(Records *records, const json_t *report)
+void report_files_close(ReportFiles *files, const json_t *report)
 {
-    if (sink_of(&records->json))
-        write_json(records, report);
-    if (sink_of(&records->html))
-        write_html(records, report);
-    forget(records);
+    if (sink_of(&files->json))
+        write_json(files, report);
+    if (sink_of(&files->html))
+        write_html(files, report);
+    forget(files);
 }

@@ -1,4 +1,4 @@
-/* look VERB=SUBJECT...: small facts about a host, many in one process.
+/* collect VERB=SUBJECT...: small facts about a host, many in one process.
  *
  * Each is printed as "VERB=PATH", a NUL, the value and a NUL. What cannot be had is left out.
  *   read=PATTERN     the start of each file that matches
@@ -14,4 +14,4 @@
  */
 #pragma once
 
-int applet_look(char **requests);
+int applet_collect(char **requests);

@@ -1,4 +1,4 @@
-#include "look.h"
+#include "collect.h"
 
 #include "binary.h"
 
@@ -44,13 +44,13 @@ static bool read_inside(const char *folder, const char *name, char text[MAX_VALU
     return join(path, folder, name) && read_start(path, text);
 }
 
-static void for_each_match(const char *pattern, void (*look)(const char *, const char *),
+static void for_each_match(const char *pattern, void (*collect)(const char *, const char *),
                            const char *subject)
 {
     glob_t matches = {0};
     glob(pattern, 0, NULL, &matches);
     for (size_t i = 0; i < matches.gl_pathc; i++)
-        look(matches.gl_pathv[i], subject);
+        collect(matches.gl_pathv[i], subject);
     globfree(&matches);
 }
 
@@ -186,7 +186,7 @@ static void print_process(const char *process, const char *names)
 
 static const struct {
     const char *prefix;
-    void (*look)(const char *path, const char *subject);
+    void (*collect)(const char *path, const char *subject);
     const char *paths; /* a pattern; NULL if the subject is the path */
     bool is_pattern;   /* the subject is */
 } verbs[] = {
@@ -200,7 +200,7 @@ static const struct {
     {"processes=", print_process, "/proc/[0-9]*"},
 };
 
-int applet_look(char **requests)
+int applet_collect(char **requests)
 {
     for (; *requests; requests++) {
         for (size_t i = 0; i < sizeof verbs / sizeof *verbs; i++) {
@@ -208,9 +208,10 @@ int applet_look(char **requests)
                 continue;
             const char *subject = *requests + strlen(verbs[i].prefix);
             if (verbs[i].paths || verbs[i].is_pattern)
-                for_each_match(verbs[i].paths ? verbs[i].paths : subject, verbs[i].look, subject);
+                for_each_match(verbs[i].paths ? verbs[i].paths : subject, verbs[i].collect,
+                               subject);
             else
-                verbs[i].look(subject, subject);
+                verbs[i].collect(subject, subject);
         }
     }
     return EXIT_SUCCESS;

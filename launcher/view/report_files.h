@@ -12,25 +12,25 @@ typedef struct {
     bool is_stdout;
     bool is_baseline; /* so it is replaced only by a report that can be the next one */
     int descriptor;
-} Record;
+} ReportFile;
 
 typedef struct {
     const JobSpec *spec;
-    Record json, html;
+    ReportFile json, html;
     Baseline *baseline; /* NULL once it has been compared */
     bool falls_short;   /* of the baseline, in speed or in what it measured */
-} Records;
+} ReportFiles;
 
 /* Reads the baseline and opens the reports. If one of them is refused, none is changed. */
-bool records_open(Records *records, const JobSpec *spec, GError **error);
+bool report_files_open(ReportFiles *files, const JobSpec *spec, GError **error);
 
 /* Adds what has become slower since the baseline, the first time that it is called. False if that
  * is an error. */
-bool records_compare(Records *records, const json_t *measured, GPtrArray *findings);
+bool report_files_compare(ReportFiles *files, const json_t *measured, GPtrArray *findings);
 
-void records_close(Records *records, const json_t *report);
+void report_files_close(ReportFiles *files, const json_t *report);
 
-bool records_path_is_stdout(const char *path);
+bool report_files_path_is_stdout(const char *path);
 
 /* Stdout, unless a report goes there. */
-Sink *records_sink_for_words(const JobSpec *spec);
+Sink *report_files_sink_for_words(const JobSpec *spec);
