@@ -14,4 +14,4 @@ bool display_is_held_up(const Launch *launch);
 gint64 display_last_output_time(const Launch *launch);
 
 /* Fits the terminals of a Launch's ranks to gpurun's own. */
-void display_resize(void *launch);
+void display_resize(void *data);

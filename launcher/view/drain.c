@@ -37,8 +37,9 @@ static void note_loss(size_t bytes, const char *reason)
 void drain_output(void)
 {
     static bool has_begun;
-    while (has_begun)
-        task_sleep(PATIENCE_SECONDS);
+    static GCond never;
+    while (has_begun && task_wait(&never, DEADLINE_NEVER))
+        continue;
     has_begun = true;
 
     unsigned waited = 0, idle = 0, hurried = 0;

@@ -163,6 +163,11 @@ def test_a_host_that_reboots_is_blamed_at_once_and_by_its_real_name(make_cluster
     assert way.cluster.leftovers() == []
 
 
+def test_open_mpi_s_messages_in_a_rank_have_the_real_names(usual_way):
+    result = usual_way.run(*HOSTS, *as_rank(0, "echo Peer: gpurun00001 >&2; exit 1"))
+    assert result.stderr.count("Peer: qs3\n") == 2
+
+
 def test_mpirun_s_messages_have_the_real_names(make_cluster):
     cluster = make_cluster("qs2", "qs3")
     script = """#!/bin/sh

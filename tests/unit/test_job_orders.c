@@ -432,8 +432,8 @@ static void launch(World *world)
         world->hosts[i].id = ids[i] = 1000 - 100 * i + below(world, 100);
     for (unsigned i = 0; i < world->rank_count; i++)
         world->ranks[i] =
-            (SimRank){&world->hosts[i % world->host_count], .ignores_term = one_in(world, 8),
-                      .has_stray = one_in(world, 12)};
+            (SimRank){&world->hosts[i < world->host_count ? i : below(world, world->host_count)],
+                      .ignores_term = one_in(world, 8), .has_stray = one_in(world, 12)};
     world->fault = (Fault)below(world, FAULTS);
     if (!is_possible(world, world->fault))
         world->fault = FAULT_NONE;
