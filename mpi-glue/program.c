@@ -162,7 +162,7 @@ static char *python_source(char **command, char **lines, unsigned index)
                               : program_inspected(lines, script, "source");
 }
 
-static void judge(Program *program, char **command, char **lines, unsigned index)
+static void classify(Program *program, char **command, char **lines, unsigned index)
 {
     g_autofree char *needs = program_inspected(lines, index, "needs");
     if (family_of(needs)) {
@@ -195,7 +195,7 @@ Program *program_read(char **command, const char *inspection)
             continue;
         g_autofree char *path = program_inspected(lines, i, "program");
         if (path) {
-            judge(program, command, lines, i);
+            classify(program, command, lines, i);
             break;
         }
     }

@@ -53,7 +53,9 @@ def source_faults(order):
 
 def manual_faults(order):
     page = Path("docs/architecture.md")
-    rows = re.findall(r"^\| `((?:base|hostfile|mpi-glue|launcher)\S*?)/` \|", page.read_text(), re.M)
+    rows = re.findall(
+        r"^\| `((?:base|hostfile|mpi-glue|launcher)\S*?)/` \|", page.read_text(), re.M
+    )
     expected = [folder for folder in order if folder not in ("launcher", "packaging")]
     if rows != expected:
         yield f"{page}: the table of folders must read {', '.join(expected)}"

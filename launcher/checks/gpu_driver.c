@@ -74,7 +74,7 @@ void check_driver(const CheckContext *context, const HostInfo *host)
     g_autofree char *all = g_strjoin("\n", answer->output, answer->errors, NULL);
     g_autofree char *said = printable_tail(all, 3);
     g_autofree char *lost = find_lost_gpu(host, all);
-    if (requirement_judge_library(all, host->name, context->findings))
+    if (requirement_check_library(all, host->name, context->findings))
         return;
     if (lost) {
         Finding *finding = report(context, SEVERITY_ERROR, host, "has a GPU that does not answer");

@@ -31,6 +31,6 @@ void check_image_cuda(const CheckContext *context, const HostInfo *host)
         return;
     const Gpu *gpu = host->health->gpus->pdata[0];
     if (gpu_number(gpu, GPU_DRIVER) > 0)
-        requirement_judge(host->facts->environment, gpu->fields[GPU_DRIVER], gpu->fields[GPU_MODEL],
+        requirement_check(host->facts->environment, gpu->fields[GPU_DRIVER], gpu->fields[GPU_MODEL],
                           true, host->name, context->findings);
 }

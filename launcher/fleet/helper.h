@@ -56,7 +56,7 @@ typedef struct {
     const char *folder;            /* NULL: the helper's own */
     unsigned flags;                /* SPAWN_* */
     unsigned long open_file_limit; /* 0: the helper's own */
-    unsigned long terminal_size;   /* a WIRE_SIZE(), for SPAWN_TERMINAL */
+    unsigned long terminal_size;   /* a WIRE_SIZE(), for SPAWN_RANK */
 } Spawn;
 
 Stream *helper_spawn(Helper *helper, const Spawn *spawn);
@@ -66,7 +66,7 @@ Stream *helper_connect(Helper *helper, const char *address, unsigned port);
 
 /* Has the helper end what it started. False if it did not confirm that in time. NULL is fine. */
 bool helper_quit(Helper *helper, Deadline deadline);
-/* Visits the helpers whose carriers this one holds. */
+/* Calls the function for each helper whose carrier this one holds. */
 void helper_for_each_inner(const Helper *helper, void (*context)(Helper *inner, void *data),
                            void *data);
 

@@ -142,7 +142,7 @@ static void start(Rank *rank)
     Spawn spawn = {facts->command,
                    environment,
                    facts->workdir,
-                   SPAWN_TERMINAL | (rank->number == 0 ? SPAWN_INPUT : 0),
+                   SPAWN_RANK | (rank->number == 0 ? SPAWN_INPUT : 0),
                    connection_home(rank->host->connection)->open_file_limit,
                    process_output_terminal_size(&rank->output)};
     Stream *process = helper_spawn(rank_helper(rank), &spawn);

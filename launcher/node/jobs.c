@@ -37,7 +37,7 @@ static void end_job(const char *folder, pid_t server)
     /* So that a launcher which is still there blames no host, and does not start it again. */
     kill(server, JOBS_STOP_SIGNAL);
     usleep(200 * 1000);
-    /* The helper's other process then sweeps up, and removes the folder last. */
+    /* The helper's other process then cleans up, and removes the folder last. */
     if (find_claimant(folder) == server)
         kill(server, SIGKILL);
     while (access(folder, F_OK) == 0)

@@ -1,4 +1,4 @@
-/* gpurun-node: gpurun's helper on each host. It collects and obeys; the launcher judges. */
+/* gpurun-node: gpurun's helper on each host. It collects and obeys; the launcher decides. */
 #include "applets.h"
 #include "collect.h"
 #include "inspect.h"

@@ -105,10 +105,10 @@ bool spawn_child(Frame *request, Child *child)
     unsigned long flags = frame_number(request);
     unsigned long size = frame_number(request);
     int input[2] = {-1, -1}, output[2] = {-1, -1}, errors[2] = {-1, -1};
-    bool ready = (!(flags & SPAWN_INPUT) || pipe2(input, O_CLOEXEC) == 0) &&
-                 (((flags & SPAWN_TERMINAL) && open_terminal(output, size)) ||
-                  pipe2(output, O_CLOEXEC) == 0) &&
-                 pipe2(errors, O_CLOEXEC) == 0;
+    bool ready =
+        (!(flags & SPAWN_INPUT) || pipe2(input, O_CLOEXEC) == 0) &&
+        (((flags & SPAWN_RANK) && open_terminal(output, size)) || pipe2(output, O_CLOEXEC) == 0) &&
+        pipe2(errors, O_CLOEXEC) == 0;
     pid_t parent = getpid();
     /* The child ignores TERM, as we do, until it has reset its signals. A blocked one is kept. */
     sigset_t all, before;

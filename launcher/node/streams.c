@@ -74,7 +74,7 @@ static void open_process(Stream *stream, Frame *request)
 {
     Child child;
     Frame flags = *request;
-    stream->is_rank = frame_number(&flags) & SPAWN_TERMINAL;
+    stream->is_rank = frame_number(&flags) & SPAWN_RANK;
     bool started = spawn_child(request, &child);
     stream->failure = started ? 0 : errno;
     descriptor_unblock(stream->input = child.input);

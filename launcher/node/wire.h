@@ -45,9 +45,9 @@ typedef enum {
 } WireType;
 
 enum {
-    SPAWN_INPUT = 1,    /* else stdin is /dev/null */
-    SPAWN_TERMINAL = 2, /* stdout is a pty, so that the program flushes each line */
-    SPAWN_SELF = 4,     /* the arguments are for gpurun-node */
+    SPAWN_INPUT = 1, /* else stdin is /dev/null */
+    SPAWN_RANK = 2,  /* its stdout is a pty, and it gets TERM if the launcher falls silent */
+    SPAWN_SELF = 4,  /* the arguments are for gpurun-node */
 };
 
 enum {

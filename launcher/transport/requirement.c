@@ -83,7 +83,7 @@ static char *requirement_of(char **environment)
     return stated || !implied ? g_strdup(stated) : g_strconcat("cuda>=", implied, NULL);
 }
 
-Finding *requirement_judge(char **environment, const char *driver, const char *model,
+Finding *requirement_check(char **environment, const char *driver, const char *model,
                            bool is_running, const char *host, GPtrArray *findings)
 {
     g_autofree char *requirement = requirement_of(environment);
@@ -115,7 +115,7 @@ Finding *requirement_judge(char **environment, const char *driver, const char *m
     return finding;
 }
 
-Finding *requirement_judge_library(const char *said, const char *host, GPtrArray *findings)
+Finding *requirement_check_library(const char *said, const char *host, GPtrArray *findings)
 {
     if (!strstr(said, "Driver/library version mismatch"))
         return NULL;

@@ -6,8 +6,8 @@
 
 /* Takes the image's variables, the driver's version and a GPU's model. Adds an image.cuda finding
  * unless they fit. In a container that `is_running`, a near miss is only a warning. */
-Finding *requirement_judge(char **environment, const char *driver, const char *model,
+Finding *requirement_check(char **environment, const char *driver, const char *model,
                            bool is_running, const char *host, GPtrArray *findings);
 
 /* Takes what nvidia-smi said. Adds gpu.driver if the driver and its library disagree. */
-Finding *requirement_judge_library(const char *said, const char *host, GPtrArray *findings);
+Finding *requirement_check_library(const char *said, const char *host, GPtrArray *findings);

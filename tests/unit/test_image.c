@@ -3,10 +3,10 @@
 #include "launcher/transport/requirement.h"
 #include "tests/unit/describe.h"
 
-static const char *judge(const char *variable, const char *driver, const char *model)
+static const char *check_image(const char *variable, const char *driver, const char *model)
 {
     g_autoptr(GPtrArray) findings = findings_new();
-    const Finding *finding = requirement_judge((char *[]){(char *)variable, NULL}, driver, model,
+    const Finding *finding = requirement_check((char *[]){(char *)variable, NULL}, driver, model,
                                                false, "qs2", findings);
     return finding ? test_keep(finding_headline(finding)) : NULL;
 }
@@ -15,33 +15,35 @@ static const char *judge(const char *variable, const char *driver, const char *m
 
 static void any_alternative_will_do_if_all_its_tests_hold(void)
 {
-    ASSERT_TEXT(judge(OFFICIAL, "535.54.03", "NVIDIA GeForce RTX 4090"), NULL);
-    ASSERT_TEXT(judge(OFFICIAL, "470.256.02", "NVIDIA A100-SXM4-80GB"), NULL);
-    ASSERT_CONTAINS(judge(OFFICIAL, "470.256.02", "NVIDIA GeForce RTX 3090"), "offers CUDA 11.4");
+    ASSERT_TEXT(check_image(OFFICIAL, "535.54.03", "NVIDIA GeForce RTX 4090"), NULL);
+    ASSERT_TEXT(check_image(OFFICIAL, "470.256.02", "NVIDIA A100-SXM4-80GB"), NULL);
+    ASSERT_CONTAINS(check_image(OFFICIAL, "470.256.02", "NVIDIA GeForce RTX 3090"),
+                    "offers CUDA 11.4");
     ASSERT_TEXT(
-        judge(OFFICIAL, "510.47.03", "Tesla T4"),
+        check_image(OFFICIAL, "510.47.03", "Tesla T4"),
         "qs2 has the driver 510.47.03, which offers CUDA 11.6, but the image needs CUDA 12.2");
 }
 
 static void versions_are_compared_field_by_field(void)
 {
-    ASSERT_TEXT(judge("NVIDIA_REQUIRE_CUDA=driver>=570.26", "570.124.06", "H100"), NULL);
-    ASSERT_CONTAINS(judge("NVIDIA_REQUIRE_CUDA=DRIVER=535", "535.54.03", "H100"), "requires");
-    ASSERT_TEXT(judge("NVIDIA_REQUIRE_CUDA=cuda=12", "525.60.13", "H100"), NULL);
-    ASSERT_CONTAINS(judge("NVIDIA_REQUIRE_CUDA=cuda>=12.10", "575.51.03", "H100"), "CUDA 12.10");
+    ASSERT_TEXT(check_image("NVIDIA_REQUIRE_CUDA=driver>=570.26", "570.124.06", "H100"), NULL);
+    ASSERT_CONTAINS(check_image("NVIDIA_REQUIRE_CUDA=DRIVER=535", "535.54.03", "H100"), "requires");
+    ASSERT_TEXT(check_image("NVIDIA_REQUIRE_CUDA=cuda=12", "525.60.13", "H100"), NULL);
+    ASSERT_CONTAINS(check_image("NVIDIA_REQUIRE_CUDA=cuda>=12.10", "575.51.03", "H100"),
+                    "CUDA 12.10");
 }
 
 static void what_cannot_be_judged_passes(void)
 {
-    ASSERT_TEXT(judge("NVIDIA_REQUIRE_CUDA=", "418.67", "V100"), NULL);
-    ASSERT_TEXT(judge("NVIDIA_REQUIRE_CUDA=  ,arch>=9.0, ", "418.67", "V100"), NULL);
-    ASSERT_TEXT(judge("NVIDIA_REQUIRE_CUDA=cuda>=99.0", "999.1", "X"), NULL);
+    ASSERT_TEXT(check_image("NVIDIA_REQUIRE_CUDA=", "418.67", "V100"), NULL);
+    ASSERT_TEXT(check_image("NVIDIA_REQUIRE_CUDA=  ,arch>=9.0, ", "418.67", "V100"), NULL);
+    ASSERT_TEXT(check_image("NVIDIA_REQUIRE_CUDA=cuda>=99.0", "999.1", "X"), NULL);
 }
 
 static void the_image_s_cuda_version_implies_a_requirement(void)
 {
-    ASSERT_CONTAINS(judge("CUDA_VERSION=11.8.0", "470.57.02", "V100"), "needs CUDA 11.8");
-    ASSERT_TEXT(judge("CUDA_VERSION=11.4.3", "470.57.02", "V100"), NULL);
+    ASSERT_CONTAINS(check_image("CUDA_VERSION=11.8.0", "470.57.02", "V100"), "needs CUDA 11.8");
+    ASSERT_TEXT(check_image("CUDA_VERSION=11.4.3", "470.57.02", "V100"), NULL);
 }
 
 static const char *first_volume(const char *line)

@@ -142,7 +142,7 @@ static bool enter(Transport *transport, Connection *connection, GPtrArray *findi
                      "is a container already, so gpurun takes it for %s", self->host->container);
         return true;
     }
-    return engine_judge(&answer, self->host, self->role == HOST_ALONE, findings) &&
+    return engine_check(&answer, self->host, self->role == HOST_ALONE, findings) &&
            start_helpers(self, connection, answer.engine, findings);
 }
 

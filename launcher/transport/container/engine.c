@@ -50,7 +50,7 @@ static void advise_starting(Finding *finding, const char *first, const EngineAns
         answer->engine, name);
 }
 
-bool engine_judge(const EngineAnswer *answer, const Host *host, bool alone, GPtrArray *findings)
+bool engine_check(const EngineAnswer *answer, const Host *host, bool alone, GPtrArray *findings)
 {
     const char *engine = answer->engine, *name = host->container;
     Finding *finding = NULL;

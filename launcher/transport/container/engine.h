@@ -35,4 +35,4 @@ char *engine_complaint(const Stream *process);
 EngineAnswer engine_read(const char *engine, int status, const char *output, const char *trouble);
 
 /* A job on one host `alone` needs no host network. False if an error was added. */
-bool engine_judge(const EngineAnswer *answer, const Host *host, bool alone, GPtrArray *findings);
+bool engine_check(const EngineAnswer *answer, const Host *host, bool alone, GPtrArray *findings);

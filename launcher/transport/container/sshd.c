@@ -87,7 +87,7 @@ static bool listen_on_some_port(JobSshd *sshd, Helper *helper, PortRange ports, 
 static bool log_in(JobSshd *sshd, const JobSpec *spec, Helper *outside, GError **error)
 {
     g_autofree char *user = g_strchomp(g_strdup(sshd->process->output->str));
-    /* Its folders go inside those of the outer helper, which sweeps up for both. */
+    /* Its folders go inside those of the outer helper, which cleans up for both. */
     g_autofree char *command =
         bootstrap_command(WORDS("host", outside->job_folder, outside->shm_folder));
     int socket;

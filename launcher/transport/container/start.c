@@ -148,7 +148,7 @@ static bool prepare_and_start(StartedContainer *self, const Connection *connecti
         if (!pull(connection, answer.engine, &self->image, findings))
             return false;
     } else if (!self->image) {
-        return engine_judge(&answer, connection->host, true, findings);
+        return engine_check(&answer, connection->host, true, findings);
     }
     g_autoptr(GPtrArray) folders = argv_new();
     Recipe recipe = {answer.engine, connection_user(connection), folders};

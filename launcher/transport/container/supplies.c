@@ -123,8 +123,8 @@ static bool supply_gpus(const Inventory *inventory, Recipe *recipe)
     if (!inventory->gpus)
         return true;
     const char *name = connection->host->name, *said = inventory->gpus->output->str;
-    if (requirement_judge_library(said, name, inventory->findings) ||
-        requirement_judge_library(inventory->gpus->errors->str, name, inventory->findings))
+    if (requirement_check_library(said, name, inventory->findings) ||
+        requirement_check_library(inventory->gpus->errors->str, name, inventory->findings))
         return false;
     g_autofree char *driver = g_strndup(said, strspn(said, G_CSET_DIGITS "."));
     g_autofree char *model = g_strndup(said, strcspn(said, "\n"));
@@ -133,7 +133,7 @@ static bool supply_gpus(const Inventory *inventory, Recipe *recipe)
         return true;
     if (*driver && !spec_skip_check(spec, "image.cuda") &&
         !any_word_matches(spec->container_args, "*NVIDIA_DISABLE_REQUIRE=*") &&
-        requirement_judge(inventory->image->environment, driver, model, false, name,
+        requirement_check(inventory->image->environment, driver, model, false, name,
                           inventory->findings))
         return false;
     if (any_word_matches(spec->container_args,
