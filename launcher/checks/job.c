@@ -33,6 +33,9 @@ void check_workdir(const CheckContext *context, const HostInfo *host)
 {
     const JobSpec *spec = context->spec;
     const char *wanted = host->facts->missing_folder;
+    if (host->facts->moved_from && spec->command[0] && !context->allocation->workload.shipped)
+        report(context, SEVERITY_NOTE, host, "uses %s in place of %s", host->facts->workdir,
+               host->facts->moved_from);
     if (!wanted)
         return;
     if (spec->workdir || needs_missing_folder(host))

@@ -16,6 +16,7 @@ void facts_free(Facts *facts)
     program_free(facts->program);
     g_clear_pointer(&facts->tools, g_hash_table_unref);
     g_free(facts->missing_folder);
+    g_free(facts->moved_from);
     g_free(facts->binary);
     g_free(facts->loader);
     g_free(facts->python);

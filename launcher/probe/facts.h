@@ -21,6 +21,7 @@ typedef struct {
     bool has_program;     /* the command's first word can be run */
     bool lacks_script;    /* see program_script() */
     char *missing_folder; /* where the ranks were meant to start, if they cannot; else NULL */
+    char *moved_from;     /* our folder, if workdir is its place under another home; else NULL */
 
     /* Each is NULL if the command has none. */
     char *binary, *loader; /* the first word's real path if it is compiled, and what loads it */

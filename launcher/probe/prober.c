@@ -50,7 +50,7 @@ bool prober_start(Prober *prober)
     g_autoptr(Stream) interfaces = remote_applet(connection->job_helper, "interfaces", NULL);
     facts->environment = variables_forward(&connection->spec->forwarding, connection->venue,
                                            connection_home(connection)->environment);
-    if (!prober_workdir(prober) || !prober_command(prober) || !prober_programs(prober) ||
+    if (!prober_command(prober) || !prober_workdir(prober) || !prober_programs(prober) ||
         !prober_wait(prober, interfaces, "listing its interfaces"))
         return false;
     facts->wants_gpus =

@@ -25,8 +25,9 @@ char *prober_place_shipment(Prober *prober, const char *name);
 bool prober_wait(Prober *prober, Stream *process, const char *stage);
 
 /* The parts of the first two. */
-bool prober_workdir(Prober *prober);
 /* Also copies the workload's shipped program to the host. */
 bool prober_command(Prober *prober);
+/* Also moves the command's paths, if the folder is at another place. */
+bool prober_workdir(Prober *prober);
 bool prober_programs(Prober *prober);
 bool prober_slots(Prober *prober);

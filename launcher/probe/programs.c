@@ -2,6 +2,7 @@
 #include "base/argv.h"
 #include "launcher/node/binary.h"
 #include "launcher/probe/prober.h"
+#include "launcher/spec/folder.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -36,6 +37,10 @@ static void compare_with_our_script(Facts *facts)
 {
     g_autofree char *path =
         g_canonicalize_filename(facts->script, facts->missing_folder ? NULL : facts->workdir);
+    g_autofree char *moved =
+        facts->moved_from ? folder_move_path(path, facts->workdir, facts->moved_from) : NULL;
+    if (moved)
+        replace(&path, g_steal_pointer(&moved));
     guint64 ours = facts->script_digest ? file_digest(path) : 0;
     struct stat status;
     facts->has_our_script = ours && g_ascii_strtoull(facts->script_digest, NULL, 16) == ours;

@@ -5,6 +5,7 @@ launcher_sources += files(
   'conceal.c',
   'file.c',
   'flag.c',
+  'folder.c',
   'help.c',
   'hosts.c',
   'inifile.c',

@@ -33,6 +33,8 @@ const Case job_cases[] = {
      .options = "-- ./train"},
     {"on qs3; " NO_FOLDER, "warning job.workdir qs3", "the ranks there start in /root*--workdir",
      .options = "-- hostname"},
+    {"on qs3; folder = /home/ml/work; moved from = /root/work", "note job.workdir qs3",
+     "qs3 uses /home/ml/work in place of /root/work"},
     SILENT(NO_FOLDER, CONTAINER "-- hostname"),
 
     {"on qs4; no program", "error job.program qs4",

@@ -305,6 +305,7 @@ static Facts *make_facts(const Fake *fake, const Host *host)
         .image_created = g_strdup(or_empty(text_of(fake, "image created"))),
         .interfaces = interfaces_read(interfaces),
         .workdir = g_strdup(folder ? folder : "/root"),
+        .moved_from = g_strdup(text_of(fake, "moved from")),
         .missing_folder = folder ? NULL : g_strdup("/work"),
         .environment = g_new0(char *, 1),
         .command = g_strdupv(command),

@@ -22,6 +22,7 @@ units = [
   'baseline',
   'benchmark_reader',
   'checks',
+  'folder',
   'horovod_flags',
   'hostlist',
   'hostset',

@@ -14,16 +14,20 @@ bool recipe_may_mount(const char *folder)
                                  "/usr/local /usr/local/bin /dev /proc /proc/* /sys /sys/*");
 }
 
-static void add_folder(GPtrArray *argv, const char *folder)
+static char *escape_for_csv(const char *text)
 {
-    if (!strchr(folder, ':')) {
-        argv_add_printf(argv, "--volume=%s:%s", folder, folder);
+    g_auto(GStrv) parts = g_strsplit(text, "\"", -1);
+    return g_strjoinv("\"\"", parts);
+}
+
+static void add_folder(GPtrArray *argv, const char *source, const char *target)
+{
+    if (!strchr(source, ':') && !strchr(target, ':')) {
+        argv_add_printf(argv, "--volume=%s:%s", source, target);
         return;
     }
-    /* This form is CSV. */
-    g_auto(GStrv) parts = g_strsplit(folder, "\"", -1);
-    g_autofree char *escaped = g_strjoinv("\"\"", parts);
-    argv_add_printf(argv, "--mount=type=bind,\"source=%s\",\"target=%s\"", escaped, escaped);
+    g_autofree char *from = escape_for_csv(source), *to = escape_for_csv(target);
+    argv_add_printf(argv, "--mount=type=bind,\"source=%s\",\"target=%s\"", from, to);
 }
 
 static void add_mounts(GPtrArray *argv, const Recipe *recipe, const JobSpec *spec)
@@ -35,9 +39,9 @@ static void add_mounts(GPtrArray *argv, const Recipe *recipe, const JobSpec *spe
         g_hash_table_add(targets, g_strndup(target, strcspn(target, ":")));
         argv_add_printf(argv, "--volume=%s", volume);
     }
-    for (unsigned i = 0; i < recipe->folders->len; i++) {
-        if (g_hash_table_add(targets, g_strdup(recipe->folders->pdata[i])))
-            add_folder(argv, recipe->folders->pdata[i]);
+    for (unsigned i = 0; i < recipe->folders->len; i += 2) {
+        if (g_hash_table_add(targets, g_strdup(recipe->folders->pdata[i + 1])))
+            add_folder(argv, recipe->folders->pdata[i], recipe->folders->pdata[i + 1]);
     }
 }
 

@@ -18,7 +18,7 @@ typedef enum {
 typedef struct {
     const char *engine;
     const char *user;     /* of the login */
-    GPtrArray *folders;   /* to mount at the same path */
+    GPtrArray *folders;   /* to mount, in pairs: the host's path, and then the container's */
     guint64 memory_bytes; /* of the host; 0 if unknown */
     const char *helper;   /* the host's own, if ours cannot run there; else NULL */
     GpuRoute gpus;

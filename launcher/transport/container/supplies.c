@@ -3,6 +3,7 @@
 #include "base/argv.h"
 #include "base/match.h"
 #include "launcher/fleet/remote.h"
+#include "launcher/spec/folder.h"
 #include "launcher/transport/requirement.h"
 #include "mpi-glue/program.h"
 
@@ -15,6 +16,8 @@ enum {
     PATH_FIRST_CDI,
     PATH_HERE = PATH_FIRST_CDI + 4,
     PATH_WORKDIR,
+    PATH_HERE_IN_HOME,
+    PATH_WORKDIR_IN_HOME,
     PATH_FIRST_VOLUME,
 };
 
@@ -32,13 +35,17 @@ typedef struct {
     const Image *image;
 } Inventory;
 
-static GPtrArray *list_paths(const JobSpec *spec)
+static GPtrArray *list_paths(const Connection *connection)
 {
+    const JobSpec *spec = connection->spec;
     GPtrArray *paths = argv_new();
     argv_add(paths, "/dev/infiniband", "/usr/bin/dnf", "/etc/cdi/nvidia.yaml",
              "/etc/cdi/nvidia.json", "/var/run/cdi/nvidia.yaml", "/var/run/cdi/nvidia.json", NULL);
     g_ptr_array_add(paths, g_get_current_dir());
     g_ptr_array_add(paths, g_canonicalize_filename(spec->workdir ? spec->workdir : ".", NULL));
+    const char *home = g_environ_getenv(connection->host_helper->environment, "HOME");
+    for (unsigned path = PATH_HERE; path <= PATH_WORKDIR; path++)
+        g_ptr_array_add(paths, folder_on_host(paths->pdata[path], home));
     for (unsigned i = 0; i < spec->volumes->len; i++) {
         const char *volume = spec->volumes->pdata[i];
         g_ptr_array_add(paths, g_strndup(volume, strcspn(volume, ":")));
@@ -145,6 +152,22 @@ static bool supply_gpus(const Inventory *inventory, Recipe *recipe)
     return recipe->gpus != GPUS_NONE;
 }
 
+/* The container has it at our own path, wherever the host has it. */
+static void supply_folder(const Inventory *inventory, unsigned same, unsigned in_home,
+                          Recipe *recipe)
+{
+    const Connection *connection = inventory->connection;
+    const char *ours = inventory->paths->pdata[same];
+    bool is_moved = !exists(inventory, same) && (same == PATH_WORKDIR || !folder_is_home(ours));
+    const char *source = inventory->paths->pdata[is_moved ? in_home : same];
+    if (!exists(inventory, is_moved ? in_home : same) || !recipe_may_mount(ours))
+        return;
+    argv_add(recipe->folders, source, ours, NULL);
+    if (is_moved && !spec_skip_check(connection->spec, "job.workdir"))
+        findings_add(inventory->findings, SEVERITY_NOTE, "job.workdir", connection->host->name,
+                     "mounts %s as %s", source, ours);
+}
+
 static bool read_inventory(const Inventory *inventory, Recipe *recipe)
 {
     const Connection *connection = inventory->connection;
@@ -158,10 +181,9 @@ static bool read_inventory(const Inventory *inventory, Recipe *recipe)
         (inventory->gpus && !connection_wait(connection, inventory->gpus, "running nvidia-smi",
                                              deadline, inventory->findings)))
         return false;
-    for (unsigned path = PATH_HERE; path <= PATH_WORKDIR; path++) {
-        if (exists(inventory, path) && recipe_may_mount(inventory->paths->pdata[path]))
-            argv_add(recipe->folders, inventory->paths->pdata[path], NULL);
-    }
+    supply_folder(inventory, PATH_HERE, PATH_HERE_IN_HOME, recipe);
+    if (connection->spec->workdir)
+        supply_folder(inventory, PATH_WORKDIR, PATH_WORKDIR_IN_HOME, recipe);
     double kibibytes = number_match(inventory->memory->output->str, "^MemTotal: +(\\d{1,15})");
     recipe->memory_bytes = (guint64)MAX(kibibytes, 0) << 10;
     if (connection_has_installed_helper(connection))
@@ -174,7 +196,7 @@ bool supplies_find(const Connection *connection, const Image *image, Recipe *rec
                    GPtrArray *findings)
 {
     Helper *helper = connection->host_helper;
-    g_autoptr(GPtrArray) paths = list_paths(connection->spec);
+    g_autoptr(GPtrArray) paths = list_paths(connection);
     g_autoptr(Stream) stat = remote_applet(helper, "stat", (char **)paths->pdata);
     g_autoptr(Stream) memory = remote_applet(helper, "read", WORDS("/proc/meminfo"));
     g_autoptr(Stream) tools = remote_applet(
