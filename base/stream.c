@@ -72,6 +72,16 @@ bool stream_wait_text(Stream *stream, const char *text, Deadline deadline)
     return strstr(stream->output->str, text);
 }
 
+bool stream_wait_change(Stream *stream, Deadline deadline)
+{
+    size_t length = stream->output->len, backlog = stream->backlog;
+    while (stream->output->len == length && stream->backlog == backlog && !stream->ended) {
+        if (!task_wait(&stream->change, deadline))
+            return false;
+    }
+    return true;
+}
+
 bool stream_wait_open(Stream *stream, Deadline deadline)
 {
     while (!stream->opened && !stream->ended && task_wait(&stream->change, deadline))

@@ -61,6 +61,9 @@ GPtrArray *stream_array_new(void);
 bool stream_wait_open(Stream *stream, Deadline deadline);
 bool stream_wait_end(Stream *stream, Deadline deadline);
 
+/* Until it sends or takes something, or ends. False if the deadline passed first. */
+bool stream_wait_change(Stream *stream, Deadline deadline);
+
 /* False if it ended, or the deadline passed, before its output had this text. */
 bool stream_wait_text(Stream *stream, const char *text, Deadline deadline);
 

@@ -2,8 +2,8 @@
 #include "base/signals.h"
 #include "launcher/commands/commands.h"
 #include "launcher/commands/interruption.h"
-#include "launcher/transport/local/local.h"
 #include "launcher/job/machine.h"
+#include "launcher/transport/local/local.h"
 #include "launcher/view/console.h"
 #include "launcher/view/drain.h"
 
@@ -38,6 +38,8 @@ static int obey(const JobSpec *spec)
     switch (spec->subcommand) {
     case SUBCOMMAND_BENCH:
         return command_bench(spec);
+    case SUBCOMMAND_FETCH:
+        return command_fetch(spec);
     case SUBCOMMAND_HOSTS:
         return command_hosts(spec);
     case SUBCOMMAND_PS:

@@ -15,5 +15,6 @@ int command_list_checks(void);
 int command_check_build(const JobSpec *spec);
 /* ps and stop. */
 int command_jobs(const JobSpec *spec);
+int command_fetch(const JobSpec *spec);
 int command_hosts(const JobSpec *spec);
 int command_links(const JobSpec *spec);

@@ -25,7 +25,9 @@ bool context_open(Context *context, const JobSpec *spec, GError **error)
     if (!checks_validate(spec, error) || !healthy_hosts_check_file(spec, error) ||
         !has_helper(error))
         return false;
-    return report_files_open(&context->report_files, spec, error);
+    /* The reports may be in the folder, so they are emptied before it is read. */
+    return report_files_open(&context->report_files, spec, error) &&
+           (!spec->sync || (context->sync = sync_new(spec, error)));
 }
 
 static void forget_hosts(Context *context)
@@ -90,6 +92,7 @@ int context_close(Context *context, int status, const GError *error)
     }
     write_report(context, status == 0);
     forget_hosts(context);
+    sync_free(context->sync);
     g_ptr_array_unref(context->findings);
     g_ptr_array_unref(context->shown);
     json_decref(context->measured);

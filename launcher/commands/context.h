@@ -3,12 +3,14 @@
 
 #include "launcher/plan/plan.h"
 #include "launcher/probe/probe.h"
+#include "launcher/sync/sync.h"
 #include "launcher/view/json.h"
 #include "launcher/view/report_files.h"
 
 typedef struct {
     const JobSpec *spec;
     ReportFiles report_files;
+    Sync *sync; /* NULL without --sync */
 
     /* Each context_probe_hosts() replaces these. */
     Fleet *fleet;

@@ -4,6 +4,7 @@ launcher_sources += files(
   'check.c',
   'check_build.c',
   'context.c',
+  'fetch.c',
   'healthy_hosts.c',
   'hosts.c',
   'interruption.c',

@@ -8,7 +8,10 @@ static Allocation *check_hosts(Context *context, Workload workload, GPtrArray *h
 {
     const JobSpec *spec = context->spec;
     context_probe_hosts(context, hosts,
-                        &(ProbeRequest){spec, workload, DEPTH_CHECKS, checks_probes(spec)});
+                        &(ProbeRequest){spec, workload, DEPTH_CHECKS, checks_probes(spec),
+                                        context->sync ? sync_host : NULL, context->sync});
+    if (context->sync)
+        sync_report(context->sync);
     Allocation *allocation = allocation_make(
         spec, workload, context->hosts, hosts->len < spec->hosts->len, context->findings, error);
     if (allocation)

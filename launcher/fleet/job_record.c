@@ -3,6 +3,7 @@
 #include "base/argv.h"
 #include "base/printable.h"
 #include "launcher/fleet/remote.h"
+#include "launcher/spec/folder.h"
 
 enum {
     MAX_JOBS = 4096,
@@ -14,6 +15,21 @@ static char *as_field(const char *text)
     return g_strdelimit(printable(cut, ""), "\n", ' ');
 }
 
+/* The same for every launching machine, wherever its home is. */
+static char *folder_as_field(const char *folder)
+{
+    g_autofree char *place = folder_on_host(folder, "/~");
+    return as_field(place);
+}
+
+bool job_record_runs_in(char **fields, const char *folder)
+{
+    g_autofree char *ours = folder_as_field(folder);
+    g_autofree char *inside =
+        fields[RECORD_FOLDER] ? folder_move_path(fields[RECORD_FOLDER], ours, "/") : NULL;
+    return inside;
+}
+
 void job_record_write(const Connection *connection)
 {
     const JobSpec *spec = connection->spec;
@@ -23,7 +39,10 @@ void job_record_write(const Connection *connection)
     g_autofree char *started = g_date_time_format(start, "%FT%TZ");
     g_autofree char *origin = g_strconcat(g_get_user_name(), "@", g_get_host_name(), NULL);
     g_autofree char *launcher = as_field(origin), *command = as_field(spec->description);
-    g_autofree char *record = g_strjoin("\t", spec->job_id, started, launcher, command, NULL);
+    g_autofree char *workdir = folder_of_job(spec);
+    g_autofree char *folder = spec->runs_command ? folder_as_field(workdir) : NULL;
+    g_autofree char *record =
+        g_strjoin("\t", spec->job_id, started, launcher, command, folder, NULL);
     remote_leave_file(connection->host_helper, NODE_RECORD, record);
 }
 
@@ -32,7 +51,7 @@ static void add_records(GPtrArray *records, const char *listing)
     g_auto(GStrv) lines = g_strsplit(listing, "\n", MAX_JOBS);
     for (char **line = lines; *line; line++) {
         g_auto(GStrv) fields = g_strsplit(*line, "\t", RECORD_FIELD_COUNT);
-        if (g_strv_length(fields) < RECORD_FIELD_COUNT)
+        if (g_strv_length(fields) < RECORD_FOLDER)
             continue;
         for (char **field = fields; *field; field++) {
             g_autofree char *raw = *field;

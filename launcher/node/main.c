@@ -1,6 +1,7 @@
 /* gpurun-node: gpurun's helper on each host. It collects and obeys; the launcher decides. */
 #include "applets.h"
 #include "collect.h"
+#include "copy.h"
 #include "inspect.h"
 #include "jobs.h"
 #include "roles.h"
@@ -47,6 +48,8 @@ static const struct {
     {"connections", applet_connections},
     {"receive", applet_receive},
     {"send", applet_send},
+    {"sync", applet_sync},
+    {"pack", applet_pack},
     {"end", applet_end},
     {"renew", applet_renew},
     {"stop-ranks", applet_stop_ranks},

@@ -5,7 +5,7 @@ wire_version = vcs_tag(input: 'version.c.in', output: 'version.c',
 
 # What the launcher shares with the helper.
 wire_dep = declare_dependency(
-  link_with: static_library('wire', 'binary.c', 'buffer.c', 'wire.c', wire_version,
+  link_with: static_library('wire', 'binary.c', 'buffer.c', 'tree.c', 'wire.c', wire_version,
     include_directories: root))
 
 node_sources = files(
@@ -15,6 +15,7 @@ node_sources = files(
   'inspect.c',
   'jobs.c',
   'main.c',
+  'pack.c',
   'python.c',
   'roles.c',
   'serve.c',
@@ -22,6 +23,7 @@ node_sources = files(
   'spawn.c',
   'streams.c',
   'sweep.c',
+  'sync.c',
   'traffic.c',
   'uplink.c',
   'watchlist.c')

@@ -42,7 +42,8 @@ static void admit_and_gather(const Host *host, GPtrArray *findings, void *data)
     const Stages *stages = data;
     const Connection *connection =
         fleet_admit(stages->fleet, host, role_of(stages, host), findings);
-    if (!connection)
+    const ProbeRequest *request = stages->request;
+    if (!connection || (request->prepare && !request->prepare(connection, findings, request->data)))
         return;
     Prober prober = {connection, findings, &stages->request->workload, g_new0(Facts, 1)};
     HealthRun *run = prober_start(&prober)

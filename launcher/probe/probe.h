@@ -15,6 +15,10 @@ typedef struct {
     Workload workload;
     ProbeDepth depth;
     ProbeSet probes; /* of the hosts' health */
+    /* If not NULL, it runs on each host before anything is learned. False if it added a finding
+     * that stops the job. */
+    bool (*prepare)(const Connection *connection, GPtrArray *findings, void *data);
+    void *data;
 } ProbeRequest;
 
 /* Admits the first hosts to the fleet, as many as the job may need, and returns a HostInfo for each

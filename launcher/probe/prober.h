@@ -21,6 +21,9 @@ bool prober_finish(Prober *prober, bool is_first);
  * path there. Needs only the connection and the findings. */
 char *prober_place_shipment(Prober *prober, const char *name);
 
+/* Where a folder of ours may be on the host, with the best place first. */
+char **prober_list_places(const Connection *connection, const char *folder);
+
 /* As connection_wait(), for --start-timeout. */
 bool prober_wait(Prober *prober, Stream *process, const char *stage);
 

@@ -10,10 +10,12 @@ static void add_place(GPtrArray *places, const char *folder, const Helper *helpe
     g_ptr_array_add(places, folder_on_host(folder, g_environ_getenv(helper->environment, "HOME")));
 }
 
-/* The best comes first. A container that gpurun started has the host's place at our own path. */
-static char **list_places(const Connection *connection, const char *folder)
+/* A container that gpurun started has the host's place at our own path. */
+char **prober_list_places(const Connection *connection, const char *folder)
 {
     GPtrArray *places = argv_new();
+    if (connection->spec->prefers_home && connection->venue != VENUE_CONTAINER)
+        add_place(places, folder, connection->host_helper);
     argv_add(places, folder, NULL);
     if (connection->venue != VENUE_CONTAINER ||
         (!connection->image && (connection->spec->workdir || !folder_is_home(folder)))) {
@@ -60,7 +62,7 @@ bool prober_workdir(Prober *prober)
     const Connection *connection = prober->connection;
     Facts *facts = prober->facts;
     g_autofree char *wanted = folder_of_job(connection->spec);
-    g_auto(GStrv) places = list_places(connection, wanted);
+    g_auto(GStrv) places = prober_list_places(connection, wanted);
     g_autoptr(Stream) stat = remote_applet(connection->job_helper, "stat", places);
     if (!prober_wait(prober, stat, "looking for the job's folder"))
         return false;

@@ -9,10 +9,9 @@
 #include <string.h>
 
 static const char *const subcommand_names[] = {
-    [SUBCOMMAND_RUN] = "run",     [SUBCOMMAND_CHECK] = "check",
-    [SUBCOMMAND_BENCH] = "bench", [SUBCOMMAND_LINKS] = "links",
-    [SUBCOMMAND_PS] = "ps",       [SUBCOMMAND_STOP] = "stop",
-    [SUBCOMMAND_HOSTS] = "hosts", NULL,
+    [SUBCOMMAND_RUN] = "run",     [SUBCOMMAND_CHECK] = "check", [SUBCOMMAND_BENCH] = "bench",
+    [SUBCOMMAND_LINKS] = "links", [SUBCOMMAND_PS] = "ps",       [SUBCOMMAND_STOP] = "stop",
+    [SUBCOMMAND_FETCH] = "fetch", [SUBCOMMAND_HOSTS] = "hosts", NULL,
 };
 
 const char *spec_subcommand_name(Subcommand subcommand)
@@ -94,11 +93,15 @@ static bool read_value(Flag *flag, char ***cursor, GError **error)
     return true;
 }
 
-static const Choice *read_option(char ***cursor, GPtrArray *choices, GError **error)
+static const Choice *read_option(Subcommand subcommand, char ***cursor, GPtrArray *choices,
+                                 GError **error)
 {
     Flag flag = {0};
-    if (!flag_match(*(*cursor)++, &flag, error))
+    const char *word = *(*cursor)++;
+    if (!flag_match(word, &flag, error))
         return NULL;
+    if (subcommand == SUBCOMMAND_FETCH && word_matches(word, "--to --to=*"))
+        flag = (Flag){option_named("--to"), "--to", flag.value};
     if (!read_value(&flag, cursor, error)) {
         input_error_locate(error, flag.name, 0);
         return NULL;
@@ -129,6 +132,8 @@ static bool check_command(JobSpec *spec, const GPtrArray *choices, GError **erro
     const char *program = spec->command[0];
     if (spec->subcommand == SUBCOMMAND_STOP && (!program || spec->command[1]))
         return input_error(error, "give one job's id, from gpurun ps: gpurun stop JOB -H HOSTS");
+    if (spec->subcommand == SUBCOMMAND_FETCH && (!program || !*program || spec->command[1]))
+        return input_error(error, "give one file or folder: gpurun fetch -H HOSTS PATH");
     if (spec->subcommand == SUBCOMMAND_PS && program)
         return input_error_about(error, program,
                                  "is not an option; to launch the program ps, put -- before it");
@@ -167,14 +172,21 @@ bool arguments_read(char **argv, JobSpec *spec, GPtrArray *choices, GError **err
     else if (*cursor && !is_flag(*cursor) && !check_first_word(cursor, error))
         return false;
 
-    /* A job's id is no command, so options may follow it. */
-    bool starts_with_job = spec->subcommand == SUBCOMMAND_STOP && *cursor && !is_flag(*cursor);
-    char *job[] = {starts_with_job ? *cursor++ : NULL, NULL, NULL};
+    /* A job's id or a path is no command, so options may follow it. */
+    bool takes_operand =
+        spec->subcommand == SUBCOMMAND_STOP || spec->subcommand == SUBCOMMAND_FETCH;
+    char *operand[] = {NULL, NULL, NULL};
     const Choice *last = NULL;
-    while (*cursor && is_flag(*cursor) && !g_str_equal(*cursor, "--")) {
+    while (*cursor && !g_str_equal(*cursor, "--")) {
+        if (!is_flag(*cursor) && (!takes_operand || operand[0]))
+            break;
+        if (!is_flag(*cursor)) {
+            operand[0] = *cursor++;
+            continue;
+        }
         if (!scope_check_word(spec->subcommand, cursor, error))
             return false;
-        last = read_option(&cursor, choices, error);
+        last = read_option(spec->subcommand, &cursor, choices, error);
         if (!last)
             return false;
         spec->help = last->option == option_named("--help");
@@ -195,7 +207,7 @@ bool arguments_read(char **argv, JobSpec *spec, GPtrArray *choices, GError **err
     }
     note_host_file(spec, choices_find(choices, "--hosts"));
     g_strfreev(spec->command);
-    job[1] = *cursor;
-    spec->command = g_strdupv(starts_with_job ? job : cursor);
+    operand[1] = *cursor;
+    spec->command = g_strdupv(operand[0] ? operand : cursor);
     return choices_check_exclusive(choices, error) && check_command(spec, choices, error);
 }

@@ -69,7 +69,8 @@ bool flag_match(const char *word, Flag *flag, GError **error)
     g_autofree char *stem = g_strndup(word, equals - word);
     for (const Option *option = options; option->names[0]; option++) {
         for (const char *const *name = option->names; *name; name++) {
-            if (g_str_equal(*name, stem)) {
+            /* Outside gpurun fetch, --to is horovodrun's --torus-allreduce. */
+            if (g_str_equal(*name, stem) && !g_str_equal(stem, "--to")) {
                 *flag = (Flag){option, *name, *equals ? equals + 1 : NULL};
                 return true;
             }

@@ -39,6 +39,7 @@ static const struct {
                         "       gpurun links [OPTIONS]             find a slow host or link\n"
                         "       gpurun ps [OPTIONS]                list your jobs on the hosts\n"
                         "       gpurun stop JOB [OPTIONS]          end one of them\n"
+                        "       gpurun fetch [OPTIONS] PATH        copy results from the hosts\n"
                         "       gpurun hosts [OPTIONS]             print the hosts as read\n"
                         "\n"
                         "Checks the hosts, then starts COMMAND once for each slot. It takes\n"
@@ -52,7 +53,7 @@ static const struct {
                           "For example:\n"
                           "\n"
                           "  gpurun check --hostfile hosts --container horovod_1\n",
-                          CONNECTING_TOPICS, .without = "--baseline"},
+                          CONNECTING_TOPICS, .without = "--baseline --to"},
     [SUBCOMMAND_BENCH] =
         {"Usage: gpurun bench [OPTIONS] [-- BENCHMARK OPTIONS]\n"
          "\n"
@@ -60,7 +61,7 @@ static const struct {
          "benchmark's options. For example:\n"
          "\n"
          "  gpurun bench --hostfile hosts --container horovod_1\n",
-         CONNECTING_TOPICS | TOPIC_BIT(TOPIC_BENCH), .without = "-cb --list"},
+         CONNECTING_TOPICS | TOPIC_BIT(TOPIC_BENCH), .without = "-cb --list --sync* --to"},
     [SUBCOMMAND_LINKS] =
         {"Usage: gpurun links [OPTIONS]\n"
          "\n"
@@ -86,6 +87,14 @@ static const struct {
                          "\n"
                          "  gpurun stop 5f3a9c01 --hostfile hosts\n",
                          TOPIC_BIT(TOPIC_SSH), OPTIONS_OF_JOBS, "--port-range"},
+    [SUBCOMMAND_FETCH] = {"Usage: gpurun fetch [OPTIONS] PATH [--to FOLDER]\n"
+                          "\n"
+                          "Copies PATH from each host that has it to FOLDER/HOST/PATH.\n"
+                          "For example:\n"
+                          "\n"
+                          "  gpurun fetch --hostfile hosts checkpoints --to results\n",
+                          TOPIC_BIT(TOPIC_SSH), OPTIONS_OF_JOBS " --container --workdir --to",
+                          "--port-range"},
     [SUBCOMMAND_HOSTS] = {"Usage: gpurun hosts [OPTIONS]\n"
                           "\n"
                           "Prints the hosts as read, one name:slots a line, and connects to none.\n"

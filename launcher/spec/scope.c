@@ -34,7 +34,7 @@ static const char *find_home(Subcommand subcommand, const Option *option, const 
                        (subcommand == SUBCOMMAND_LINKS && choices_find(choices, "--nccl-pairs"))
                    ? NULL
                    : "bench and gpurun links --nccl-pairs";
-    if (option == option_named("--check-build"))
+    if (option == option_named("--check-build") || option == option_named("--sync"))
         return subcommand == SUBCOMMAND_RUN || subcommand == SUBCOMMAND_CHECK
                    ? NULL
                    : "run and gpurun check";

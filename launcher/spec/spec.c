@@ -11,10 +11,13 @@
 #include "mpi-glue/cuda.h"
 #include "mpi-glue/program.h"
 
+#include <string.h>
+
 enum {
     DEFAULT_SSH_TIMEOUT = 10,
     DEFAULT_SSH_FANOUT = 64,
     DEFAULT_START_TIMEOUT = 30,
+    DEFAULT_SYNC_LIMIT = 1024,
     DEFAULT_GRACE = 30,
     DEFAULT_HOST_TIMEOUT = 300,
 };
@@ -28,6 +31,7 @@ static SpecBuilder builder_with_defaults(void)
         .ranks_per_gpu = 1,
         .ssh_timeout = DEFAULT_SSH_TIMEOUT,
         .ssh_fanout = DEFAULT_SSH_FANOUT,
+        .sync_limit = DEFAULT_SYNC_LIMIT,
         .grace = DEFAULT_GRACE,
         .host_timeout = DEFAULT_HOST_TIMEOUT,
         .interfaces = g_ptr_array_new_with_free_func(g_free),
@@ -106,9 +110,12 @@ static bool fill_builder(SpecBuilder *builder, char **argv, GError **error)
         return false;
     for (unsigned i = 0; i < typed->len; i++)
         choices_add(choices, typed->pdata[i]);
-    return scope_check_choices(builder->spec.subcommand, choices, error) &&
-           builder_apply(builder, choices, error) && default_start_timeout(&builder->spec, error) &&
-           builder_make_hosts(builder, error);
+    if (!scope_check_choices(builder->spec.subcommand, choices, error) ||
+        !builder_apply(builder, choices, error))
+        return false;
+    /* A check of the hosts alone has no use for gpurun.ini's copy. */
+    builder->spec.sync &= builder->spec.command[0] || choices_find(typed, "--sync");
+    return default_start_timeout(&builder->spec, error) && builder_make_hosts(builder, error);
 }
 
 static char *describe(const JobSpec *spec)
@@ -123,7 +130,8 @@ static void resolve_subcommand(JobSpec *spec)
 {
     bool is_bench = spec->subcommand == SUBCOMMAND_BENCH;
     bool launches = is_bench || (spec->subcommand == SUBCOMMAND_RUN && !spec->check_build);
-    if (spec->subcommand != SUBCOMMAND_PS && spec->subcommand != SUBCOMMAND_STOP)
+    if (spec->subcommand != SUBCOMMAND_PS && spec->subcommand != SUBCOMMAND_STOP &&
+        spec->subcommand != SUBCOMMAND_FETCH)
         spec->description = describe(spec);
     spec->is_thorough = spec->subcommand == SUBCOMMAND_CHECK;
     /* mpirun's own options may map ranks anywhere. */
@@ -134,6 +142,12 @@ static void resolve_subcommand(JobSpec *spec)
                                : spec->starts_ranks || spec->nccl_pairs;
     if (is_bench || !spec->starts_ranks)
         spec->measures = is_bench ? MEASURES_ALLREDUCE : MEASURES_LINKS;
+    spec->runs_command = launches && !is_bench && !spec->dry_run;
+    spec->sync &= (spec->subcommand == SUBCOMMAND_RUN || spec->is_thorough) && !spec->check_build;
+    spec->prefers_home = spec->sync || spec->subcommand == SUBCOMMAND_FETCH;
+    /* These would judge files that a real launch replaces. */
+    if (spec->sync && spec->dry_run)
+        argv_add(spec->skipped_checks, "job.workdir", "job.script*", spec->command[0] && strchr(spec->command[0], '/') ? "job.program" : NULL, NULL);
     spec->skip_bad_hosts &= launches;
     spec->no_torch_env &= !is_bench; /* gpurun-nccl reads those variables */
 }
@@ -189,6 +203,7 @@ void spec_free(JobSpec *spec)
     g_ptr_array_unref(spec->volumes);
     g_strfreev(spec->container_args);
     g_free(spec->workdir);
+    g_free(spec->fetch_folder);
     g_ptr_array_unref(spec->skipped_checks);
     g_ptr_array_unref(spec->required_paths);
     g_free(spec->healthy_hosts_path);

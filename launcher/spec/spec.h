@@ -13,6 +13,7 @@ typedef enum {
     SUBCOMMAND_LINKS,
     SUBCOMMAND_PS,
     SUBCOMMAND_STOP,
+    SUBCOMMAND_FETCH,
     SUBCOMMAND_HOSTS,
 } Subcommand;
 
@@ -56,6 +57,8 @@ typedef struct {
     bool needs_every_host; /* else those that -np leaves without a rank are not reached */
     bool starts_ranks;     /* or checks that it could */
     bool uses_gpus;
+    bool runs_command; /* of the user's */
+    bool prefers_home; /* our folder's place under a host's home, to the same path there */
     Measurement measures;
 
     char job_id[9];    /* random, in hexadecimal */
@@ -85,6 +88,9 @@ typedef struct {
     char **container_args;
     bool keep_containers;
     char *workdir;
+    bool sync;
+    unsigned sync_limit; /* MiB; default 1024 */
+    char *fetch_folder;  /* --to */
 
     GPtrArray *skipped_checks; /* ids, or glob patterns of them */
     bool no_check, strict, skip_bad_hosts;

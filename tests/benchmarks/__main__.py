@@ -4,9 +4,9 @@ import argparse
 
 from cluster import missing_requirement
 
-from . import check, footprint, links, startup
+from . import check, footprint, links, startup, sync
 
-BENCHMARKS = {"startup": startup, "check": check, "links": links, "footprint": footprint}
+BENCHMARKS = {"startup": startup, "check": check, "links": links, "footprint": footprint, "sync": sync}
 
 
 def print_table(host_counts, columns):

@@ -45,6 +45,7 @@ units = [
   'ssh_failures',
   'ssh_knownhosts',
   'store',
+  'sync',
   'variables',
   'wire',
   'yamlfile',

@@ -8,6 +8,7 @@
 #include "mpi-glue/program.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 /* The paths that are asked about; the sources of the volumes follow. */
 enum {
@@ -159,6 +160,8 @@ static void supply_folder(const Inventory *inventory, unsigned same, unsigned in
     const Connection *connection = inventory->connection;
     const char *ours = inventory->paths->pdata[same];
     bool is_moved = !exists(inventory, same) && (same == PATH_WORKDIR || !folder_is_home(ours));
+    if (connection->spec->prefers_home && exists(inventory, in_home))
+        is_moved = !g_str_equal(ours, inventory->paths->pdata[in_home]);
     const char *source = inventory->paths->pdata[is_moved ? in_home : same];
     if (!exists(inventory, is_moved ? in_home : same) || !recipe_may_mount(ours))
         return;
@@ -192,11 +195,22 @@ static bool read_inventory(const Inventory *inventory, Recipe *recipe)
     return check_volumes(inventory) && supply_gpus(inventory, recipe);
 }
 
+/* The copy comes once the container runs, and says what is wrong if this fails. */
+static void make_folder_for_sync(const Connection *connection, const char *folder)
+{
+    struct stat ours = {.st_mode = ACCESSPERMS};
+    stat(".", &ours);
+    g_autofree char *mode = g_strdup_printf("%o", (ours.st_mode & ACCESSPERMS) | S_IRWXU);
+    stream_close(connection_ask(connection, WORDS("mkdir", "-p", "-m", mode, folder)));
+}
+
 bool supplies_find(const Connection *connection, const Image *image, Recipe *recipe,
                    GPtrArray *findings)
 {
     Helper *helper = connection->host_helper;
     g_autoptr(GPtrArray) paths = list_paths(connection);
+    if (connection->spec->sync && !connection->spec->dry_run)
+        make_folder_for_sync(connection, paths->pdata[PATH_HERE_IN_HOME]);
     g_autoptr(Stream) stat = remote_applet(helper, "stat", (char **)paths->pdata);
     g_autoptr(Stream) memory = remote_applet(helper, "read", WORDS("/proc/meminfo"));
     g_autoptr(Stream) tools = remote_applet(

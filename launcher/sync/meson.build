@@ -1,0 +1,6 @@
+launcher_sources += files(
+  'fetch.c',
+  'git.c',
+  'names.c',
+  'snapshot.c',
+  'sync.c')

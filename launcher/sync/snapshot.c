@@ -1,0 +1,178 @@
+#include "launcher/sync/snapshot.h"
+
+#include "base/text.h"
+#include "launcher/spec/folder.h"
+#include "launcher/sync/git.h"
+#include "mpi-glue/allreduce/units.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    NAMED_FOLDERS = 5,
+    /* Until then, a file on another machine may have the same stamp by chance. */
+    RECENT_SECONDS = 2,
+};
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(((const Entry *)a)->path, ((const Entry *)b)->path);
+}
+
+static int compare_strings(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static int larger_first(const void *a, const void *b)
+{
+    const Entry *first = a, *second = b;
+    return (first->size < second->size) - (first->size > second->size);
+}
+
+static bool holds_home(const char *folder)
+{
+    g_autofree char *real = realpath(folder, NULL), *home = realpath(g_get_home_dir(), NULL);
+    g_autofree char *inside = real && home ? folder_move_path(home, real, "/") : NULL;
+    return inside || g_strcmp0(real, "/") == 0;
+}
+
+static void add_folders(GPtrArray *paths)
+{
+    g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
+    for (unsigned i = 0; i < paths->len; i++) {
+        const char *path = paths->pdata[i], *slash = strrchr(path, '/');
+        g_autofree char *folder = slash ? g_strndup(path, slash - path) : NULL;
+        if (folder && !g_hash_table_contains(known, folder)) {
+            g_hash_table_add(known, folder);
+            g_ptr_array_add(paths, g_steal_pointer(&folder));
+        }
+    }
+}
+
+static bool refuse_file(const char *path, GError **error)
+{
+    return input_error(error, "--sync cannot read %s: %s; to leave it out, name it in " IGNORE_FILE,
+                       path, errno == ENODATA ? "it is being changed" : g_strerror(errno));
+}
+
+/* A tracked path may be gone, or be behind what is now a link. */
+static bool add_entries(Snapshot *self, GError **error)
+{
+    add_folders(self->paths);
+    g_ptr_array_sort(self->paths, compare_strings);
+    for (unsigned i = 0; i < self->paths->len; i++) {
+        const char *path = self->paths->pdata[i];
+        if ((i > 0 && g_str_equal(path, self->paths->pdata[i - 1])) ||
+            g_str_has_prefix(path, TREE_STATE) || strstr(path, "/" TREE_STATE))
+            continue;
+        Entry entry;
+        if (!tree_stat(&self->tree, path, &entry) && errno != ENOTDIR && errno != EINVAL)
+            return refuse_file(path, error);
+        if (S_ISREG(entry.mode) || S_ISLNK(entry.mode) || S_ISDIR(entry.mode))
+            g_array_append_val(self->entries, entry);
+    }
+    return true;
+}
+
+static bool check_size(const Snapshot *self, unsigned limit_mebibytes, GError **error)
+{
+    /* One entry for each name at the top. Those in one folder are next to each other. */
+    g_autoptr(GArray) tops = g_array_new(FALSE, FALSE, sizeof(Entry));
+    guint64 total = 0;
+    for (unsigned i = 0; i < self->entries->len; i++) {
+        const Entry *entry = &g_array_index(self->entries, Entry, i);
+        Entry *last = tops->len > 0 ? &g_array_index(tops, Entry, tops->len - 1) : NULL;
+        if (last && strncmp(last->path, entry->path, strcspn(entry->path, "/") + 1) == 0)
+            last->size += entry->size;
+        else if (entry->size > 0)
+            g_array_append_vals(tops, entry, 1);
+        total += entry->size;
+    }
+    guint64 limit = (guint64)limit_mebibytes << 20;
+    if (total <= limit)
+        return true;
+    g_array_sort(tops, larger_first);
+    g_autoptr(GString) largest = g_string_new(NULL);
+    for (unsigned i = 0; i < MIN(tops->len, NAMED_FOLDERS); i++) {
+        const Entry *top = &g_array_index(tops, Entry, i);
+        g_string_append_printf(largest, "\n  %7sB  %.*s", units_size((double)top->size).text,
+                               (int)strcspn(top->path, "/") + 1, top->path);
+    }
+    return input_error(error,
+                       "--sync would copy %sB from %s, and the limit is %sB. The largest are:%s\n"
+                       "Name what the hosts do not need in " IGNORE_FILE
+                       ", or raise the limit with --sync-limit %uG",
+                       units_size((double)total).text, self->folder, units_size((double)limit).text,
+                       largest->str, (unsigned)(total >> 30) + 1);
+}
+
+/* Every file is read every time, since times and sizes miss an edit within one tick. */
+static bool add_digests(Snapshot *self, GError **error)
+{
+    gint64 recent = (g_get_real_time() / G_USEC_PER_SEC - RECENT_SECONDS) * NANOSECONDS;
+    for (unsigned i = 0; i < self->entries->len; i++) {
+        Entry *entry = &g_array_index(self->entries, Entry, i);
+        if (!tree_digest(&self->tree, entry))
+            return refuse_file(entry->path, error);
+        if (entry->mtime > recent)
+            entry->stamp = 0;
+        entry->mtime = 0;
+        entry_append(&self->listing, entry);
+    }
+    return true;
+}
+
+Snapshot *snapshot_take(unsigned limit_mebibytes, GError **error)
+{
+    g_autoptr(Snapshot) self = g_new(Snapshot, 1);
+    *self = (Snapshot){g_get_current_dir(), .entries = g_array_new(FALSE, FALSE, sizeof(Entry)),
+                       .warnings = g_string_new(NULL)};
+    struct stat status;
+    if (!tree_open(&self->tree, ".") || fstat(self->tree.root, &status) != 0) {
+        input_error(error, "--sync cannot read %s: %s", self->folder, g_strerror(errno));
+        return NULL;
+    }
+    self->mode = status.st_mode & ACCESSPERMS;
+    if (holds_home(self->folder)) {
+        input_error(error,
+                    "--sync would copy your whole home, with its keys; run gpurun in the "
+                    "project's folder, not in %s",
+                    self->folder);
+        return NULL;
+    }
+    self->paths = git_list_files(self->warnings, error);
+    bool ok = self->paths && add_entries(self, error) && check_size(self, limit_mebibytes, error) &&
+              add_digests(self, error);
+    return ok ? g_steal_pointer(&self) : NULL;
+}
+
+void snapshot_free(Snapshot *snapshot)
+{
+    if (!snapshot)
+        return;
+    g_free(snapshot->folder);
+    tree_close(&snapshot->tree);
+    g_array_unref(snapshot->entries);
+    buffer_clear(&snapshot->listing);
+    g_string_free(snapshot->warnings, TRUE);
+    g_clear_pointer(&snapshot->paths, g_ptr_array_unref);
+    g_free(snapshot);
+}
+
+const Entry *snapshot_find(const Snapshot *snapshot, const char *path)
+{
+    const GArray *entries = snapshot->entries;
+    return entries->len == 0 ? NULL
+                             : bsearch(&(Entry){.path = path}, entries->data, entries->len,
+                                       sizeof(Entry), compare_paths);
+}
+
+bool snapshot_is_current(Snapshot *snapshot, const Entry *entry)
+{
+    Entry now;
+    return tree_stat(&snapshot->tree, entry->path, &now) && now.mode == entry->mode &&
+           now.size == entry->size && tree_digest(&snapshot->tree, &now) &&
+           now.digest == entry->digest;
+}

@@ -1,0 +1,26 @@
+/* What --sync sends: the current folder as it was at one moment. It holds no file's contents. */
+#pragma once
+
+#include "launcher/node/tree.h"
+
+#include <glib.h>
+
+typedef struct {
+    char *folder;
+    unsigned mode;
+    Tree tree;
+    GArray *entries;   /* Entry, with digests, sorted by path; each folder on the way has one */
+    Buffer listing;    /* the same, for the hosts */
+    GString *warnings; /* git's */
+    GPtrArray *paths;  /* owns the entries' */
+} Snapshot;
+
+/* Refuses our home, and more than the limit before it reads any file. It blocks. */
+Snapshot *snapshot_take(unsigned limit_mebibytes, GError **error);
+void snapshot_free(Snapshot *snapshot);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Snapshot, snapshot_free)
+
+/* NULL if it has no such path. */
+const Entry *snapshot_find(const Snapshot *snapshot, const char *path);
+/* Whether our file is still as the entry has it. */
+bool snapshot_is_current(Snapshot *snapshot, const Entry *entry);
