@@ -147,7 +147,8 @@ static void resolve_subcommand(JobSpec *spec)
     spec->prefers_home = spec->sync || spec->subcommand == SUBCOMMAND_FETCH;
     /* These would judge files that a real launch replaces. */
     if (spec->sync && spec->dry_run)
-        argv_add(spec->skipped_checks, "job.workdir", "job.script*", spec->command[0] && strchr(spec->command[0], '/') ? "job.program" : NULL, NULL);
+        argv_add(spec->skipped_checks, "job.workdir", "job.script*",
+                 spec->command[0] && strchr(spec->command[0], '/') ? "job.program" : NULL, NULL);
     spec->skip_bad_hosts &= launches;
     spec->no_torch_env &= !is_bench; /* gpurun-nccl reads those variables */
 }

@@ -6,7 +6,13 @@ from cluster import missing_requirement
 
 from . import check, footprint, links, startup, sync
 
-BENCHMARKS = {"startup": startup, "check": check, "links": links, "footprint": footprint, "sync": sync}
+BENCHMARKS = {
+    "startup": startup,
+    "check": check,
+    "links": links,
+    "footprint": footprint,
+    "sync": sync,
+}
 
 
 def print_table(host_counts, columns):

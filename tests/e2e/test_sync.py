@@ -249,7 +249,9 @@ def test_another_job_in_the_folder_is_named(project):
 
 
 def test_a_restart_keeps_the_code_of_the_launch(project):
-    script = "cat model.py; echo; [ -e failed ] && exit; until [ -e failed ]; do sleep .1; done; false"
+    script = (
+        "cat model.py; echo; [ -e failed ] && exit; until [ -e failed ]; do sleep .1; done; false"
+    )
     project.write("other", "one")
     job = project.start("--sync", "--max-restarts=1", "-H", "qs2", "sh", "-c", script)
     job.wait_for(":one")
