@@ -19,7 +19,16 @@ static uint64_t mix(uint64_t digest, uint64_t word)
 
 uint64_t digest_add(uint64_t digest, const char *bytes, size_t length)
 {
-    uint64_t word;
+    /* The processor works on these four side by side. */
+    uint64_t a = 1, b = 2, c = 3, d = 4, words[4], word;
+    for (; length >= sizeof words; bytes += sizeof words, length -= sizeof words) {
+        memcpy(words, bytes, sizeof words);
+        a = mix(a, words[0]);
+        b = mix(b, words[1]);
+        c = mix(c, words[2]);
+        d = mix(d, words[3]);
+    }
+    digest = mix(mix(mix(mix(digest, a), b), c), d);
     for (; length >= sizeof word; bytes += sizeof word, length -= sizeof word) {
         memcpy(&word, bytes, sizeof word);
         digest = mix(digest, word);

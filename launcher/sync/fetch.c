@@ -69,9 +69,8 @@ static bool wait_for_more(Fetch *self)
     stream_consume(stream, stream->output, self->taken);
     self->taken = 0;
     /* In steps, so that the hosts share few lines, and few of these are ever made. */
-    g_autofree char *stage = g_strdup_printf(
-        "fetching, over %sB",
-        units_size((double)((G_GUINT64_CONSTANT(1) << g_bit_storage(self->bytes)) / 2)).text);
+    guint64 step = G_GUINT64_CONSTANT(1) << (g_bit_storage(self->bytes) - 1);
+    g_autofree char *stage = g_strdup_printf("fetching, over %sB", units_size((double)step).text);
     *self->connection->stage = self->bytes >> 20 ? g_intern_string(stage) : "fetching";
     return (!stream->ended &&
             stream_wait_change(stream, deadline_after(self->connection->spec->start_timeout))) ||

@@ -193,6 +193,8 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 GPtrArray *git_list_files(GString *warnings, GError **error)
 {
     Git git = {g_environ_setenv(g_get_environ(), "LC_ALL", "C", TRUE), NULL, warnings, error};
+    /* Else it writes each path by itself. */
+    git.environment = g_environ_setenv(git.environment, "GIT_FLUSH", "0", TRUE);
     /* In a hook, these would lead every call to one repository. */
     for (char **name = WORDS("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"); *name; name++)
         git.environment = g_environ_unsetenv(git.environment, *name);

@@ -291,7 +291,8 @@ static char *summarise(const Transfer *self)
         return g_strdup_printf("%s is this machine's own folder, so nothing is copied",
                                self->folder);
     if (self->differing.count == 0)
-        return g_strdup_printf("nothing new for %s", self->folder);
+        return g_strdup_printf(self->kept.count ? "nothing was copied to %s" : "nothing new for %s",
+                               self->folder);
     bool is_dry = self->sync->spec->dry_run;
     g_autofree char *files = names_describe_files(self->wanted->len, self->wanted_bytes);
     g_autofree char *removal =

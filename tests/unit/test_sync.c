@@ -98,7 +98,7 @@ static void the_home_is_refused_and_so_is_a_machine_without_git(void)
 
 static void a_change_of_any_bit_changes_the_digest(void)
 {
-    char bytes[21] = "";
+    char bytes[85] = "";
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     for (size_t bit = 0; bit < 8 * sizeof bytes; bit++) {
         bytes[bit / 8] = (char)(1 << bit % 8);
