@@ -58,6 +58,10 @@ static const Check checks[] = {
     {"job.program", ALWAYS, "the program is missing", check_program},
     {"job.script", ALWAYS, "the script is missing", check_script},
     {"job.script-differs", ALWAYS, "the script differs", .all = check_script_copies},
+    {"job.sources", ALWAYS, "Python files, or files that the command names, differ",
+     .all = check_sources, .probes = PROBE_BIT(PROBE_SOURCES)},
+    {"job.environment", ALWAYS, "a host lacks the active environment, and runs another program",
+     .all = check_environment},
     {"job.library", ALWAYS, "a shared library does not load",
      check_libraries, .probes = PROBE_BIT(PROBE_LIBRARIES), DEPENDENCY},
     {"job.path", ALWAYS, "a path of --require-path is missing",
@@ -75,8 +79,6 @@ static const Check checks[] = {
      .all = check_versions, .probes = PYTHON},
     {"job.horovod", THOROUGH, "Horovod was built for another framework version",
      check_horovod_build, .probes = PYTHON},
-    {"job.sources", THOROUGH, "source files beside the script differ",
-     .all = check_sources, .probes = PROBE_BIT(PROBE_SOURCES)},
 
     {"image.differs", ALWAYS, "--image names different images", .all = check_image_copies},
     /* It asks for no probe of its own, so that skipping gpu.* keeps nvidia-smi from running. */

@@ -16,7 +16,7 @@ FleetCheck check_rdma_ports, check_rdma_speed;
 
 /* job.c, mpi.c and frameworks.c */
 HostCheck check_workdir, check_program, check_script, check_libraries, check_required_paths;
-FleetCheck check_script_copies, check_sources;
+FleetCheck check_script_copies, check_sources, check_environment;
 HostCheck check_mpi_daemon, check_mpi_hostname, check_mpi_program;
 FleetCheck check_mpi_versions, check_mpi_options;
 HostCheck check_imports, check_horovod_build, check_framework_gpus;

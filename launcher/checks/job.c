@@ -1,4 +1,4 @@
-/* Whether each host has the job's files, and the same ones. */
+/* Whether each host has the job's files. */
 #include "base/match.h"
 #include "base/text.h"
 #include "launcher/checks/functions.h"
@@ -34,7 +34,7 @@ void check_workdir(const CheckContext *context, const HostInfo *host)
     const JobSpec *spec = context->spec;
     const char *wanted = host->facts->missing_folder;
     if (host->facts->moved_from && spec->command[0] && !context->allocation->workload.shipped)
-        report(context, SEVERITY_NOTE, host, "uses %s in place of %s", host->facts->workdir,
+        report(context, SEVERITY_NOTE, host, "will use %s in place of %s", host->facts->workdir,
                host->facts->moved_from);
     if (!wanted)
         return;
@@ -42,14 +42,14 @@ void check_workdir(const CheckContext *context, const HostInfo *host)
         finding_advise(report(context, SEVERITY_ERROR, host,
                               "has no folder %s%s, or this user may not enter it", wanted,
                               host->given->image ? "" : host_info_place(host)),
-                       "gpurun copies no files: put the job's folder at that path on " FINDING_HOST
-                       ", or name another with --workdir");
+                       "add --sync, which copies the current folder to the hosts, or name a folder "
+                       "that " FINDING_HOST " has with --workdir");
     else if ((host->facts->venue != VENUE_CONTAINER || host->given->image) &&
              !context->allocation->workload.shipped && spec->command[0])
         finding_advise(report(context, SEVERITY_WARNING, host,
                               "has no folder %s, so the ranks there start in %s", wanted,
                               host->facts->workdir),
-                       "copy or mount the folder there, or name another with --workdir");
+                       "add --sync to copy the folder there, or name another with --workdir");
 }
 
 static void report_interpreter(const CheckContext *context, const HostInfo *host)
@@ -118,118 +118,12 @@ void check_script(const CheckContext *context, const HostInfo *host)
         report(context, facts->lacks_script ? SEVERITY_ERROR : SEVERITY_WARNING, host,
                "has no script %s%s that this user can read", quoted, host_info_place(host));
     finding_explain(finding, "The ranks start in %s.", host->facts->workdir);
-    finding_advise(finding, "check the spelling, copy or mount it at that path on " FINDING_HOST
-                            ", or name its folder with --workdir");
-}
-
-static char *script_digest_of(const HostInfo *host, const void *data G_GNUC_UNUSED)
-{
-    return g_strdup(host->facts->script_digest);
-}
-
-static void report_script(const CheckContext *context, const HostInfo *host,
-                          const HostInfo *typical, const char *others_have)
-{
-    const Facts *facts = host->facts;
-    g_autofree char *quoted = text_quote(facts->script);
-    Finding *finding =
-        report(context, SEVERITY_ERROR, host, "has another %s than %s", quoted, others_have);
-    if (facts->script_time != typical->facts->script_time)
-        finding_explain(finding, "The copy on " FINDING_HOST " is %s than that on %s.",
-                        facts->script_time > typical->facts->script_time ? "newer" : "older",
-                        typical->name);
-    finding_advise(finding, "copy the right one to every host; if they are meant to differ, "
-                            "add --skip-check job.script-differs");
-}
-
-static void warn_of_stale_script(const CheckContext *context, const HostInfo *host)
-{
-    g_autofree char *quoted = text_quote(host->facts->script);
-    finding_advise(report(context, SEVERITY_WARNING, host,
-                          "has an older %s than the launching machine has", quoted),
-                   "gpurun copies no files: copy it to " FINDING_HOST);
-}
-
-/* People edit where they launch, so that copy outweighs the most. */
-void check_script_copies(const CheckContext *context)
-{
-    const HostInfo *like_ours = NULL;
-    for (unsigned i = 0; !like_ours && i < context->hosts->len; i++) {
-        const HostInfo *host = context->hosts->pdata[i];
-        like_ours = host->facts->has_our_script ? host : NULL;
-    }
-    for (unsigned i = 0; like_ours && i < context->hosts->len; i++) {
-        const HostInfo *host = context->hosts->pdata[i];
-        if (host->facts->script_digest && !host->facts->has_our_script)
-            report_script(context, host, like_ours, "the launching machine has");
-    }
-    g_autoptr(GPtrArray) outliers = find_outliers(context, script_digest_of, NULL, TIE_TO_FIRST);
-    for (unsigned i = 0; !like_ours && i < outliers->len; i++) {
-        const Outlier *outlier = outliers->pdata[i];
-        report_script(context, outlier->host, outlier->typical, outlier->others_have);
-    }
-    for (unsigned i = 0; outliers->len == 0 && i < context->hosts->len; i++) {
-        if (((const HostInfo *)context->hosts->pdata[i])->facts->has_stale_script)
-            warn_of_stale_script(context, context->hosts->pdata[i]);
-    }
-}
-
-static char *source_digest_of(const HostInfo *host, const void *key)
-{
-    const Answer *answer = &host->health->answers[PROBE_SOURCES];
-    const char *digest = g_tree_lookup(host->health->inside, key);
-    return answer->output && answer->status == 0 ? g_strdup(digest ? digest : "") : NULL;
-}
-
-/* Adds the file's name to the list of each host whose copy differs. One that only a few hosts
- * have is not imported by the script that all have. */
-static void compare_source(const CheckContext *context, const char *key, GHashTable *lists)
-{
-    g_autoptr(GPtrArray) outliers = find_outliers(context, source_digest_of, key, TIE_TO_FIRST);
-    for (unsigned i = 0; i < outliers->len; i++) {
-        const Outlier *outlier = outliers->pdata[i];
-        const char *path = strchr(key, '=') + 1;
-        path += g_str_has_prefix(path, "./") ? 2 : 0;
-        bool is_script = outlier->typical->facts->script &&
-                         g_str_has_suffix(key, outlier->typical->facts->script) &&
-                         g_strcmp0(outlier->own, outlier->host->facts->script_digest) == 0;
-        if (*outlier->usual && !is_script)
-            g_ptr_array_add(g_hash_table_lookup(lists, outlier->host),
-                            g_strconcat(path, *outlier->own ? "" : " (missing)", NULL));
-    }
-}
-
-void check_sources(const CheckContext *context)
-{
-    enum {
-        MAX_LISTED = 6
-    };
-    g_autoptr(GHashTable) lists = g_hash_table_new(NULL, NULL);
-    for (unsigned i = 0; i < context->hosts->len; i++)
-        g_hash_table_insert(lists, context->hosts->pdata[i],
-                            g_ptr_array_new_with_free_func(g_free));
-    g_autoptr(GHashTable) compared = g_hash_table_new(g_str_hash, g_str_equal);
-    for (unsigned i = 0; i < context->hosts->len; i++) {
-        const HostInfo *host = context->hosts->pdata[i];
-        g_autoptr(GPtrArray) keys = readings_keys(host->health->inside, "sources=*");
-        for (unsigned j = 0; j < keys->len; j++) {
-            if (g_hash_table_add(compared, keys->pdata[j]))
-                compare_source(context, keys->pdata[j], lists);
-        }
-    }
-    for (unsigned i = 0; i < context->hosts->len; i++) {
-        const HostInfo *host = context->hosts->pdata[i];
-        g_autoptr(GPtrArray) files = g_hash_table_lookup(lists, host);
-        g_autofree char *list = list_some(files, MAX_LISTED);
-        if (host->health->answers[PROBE_SOURCES].trouble)
-            report_unanswered(context, host, "whether the source files differ", PROBE_SOURCES);
-        if (files->len == 0)
-            continue;
-        Finding *finding = report(context, SEVERITY_WARNING, host,
-                                  "has source files that differ from those of the rest");
-        finding_explain(finding, "%s", list);
-        finding_advise(finding, "copy the job's folder to " FINDING_HOST " again");
-    }
+    const SourceFile *ours = facts->project->script;
+    if (ours && ours->can_sync && !context->spec->sync)
+        finding_advise(finding, "add --sync, which copies this folder to the hosts");
+    else
+        finding_advise(finding, "check the spelling, copy or mount it at that path on " FINDING_HOST
+                                ", or name its folder with --workdir");
 }
 
 void check_libraries(const CheckContext *context, const HostInfo *host)

@@ -2,6 +2,7 @@ launcher_sources += files(
   'checks.c',
   'context.c',
   'devices.c',
+  'environment.c',
   'frameworks.c',
   'gpu_driver.c',
   'gpu_faults.c',
@@ -15,4 +16,5 @@ launcher_sources += files(
   'names.c',
   'nccl_filter.c',
   'net.c',
-  'rdma.c')
+  'rdma.c',
+  'sources.c')

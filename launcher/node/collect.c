@@ -17,7 +17,6 @@
 
 enum {
     MAX_VALUE = 8192,
-    MAX_SOURCES = 5000,
     MAX_PACKAGE_DEPTH = 8,
 };
 
@@ -90,17 +89,39 @@ static void print_disk(const char *path, const char *subject)
                disk.f_files ? (long long)disk.f_favail : -1, (unsigned long long)status.st_dev);
 }
 
+static void print_digest(const char *verb, const char *path, unsigned long long digest)
+{
+    struct stat status;
+    if (digest && stat(path, &status) == 0)
+        PRINT_FACT(verb, path, "%016llx %lld", digest, (long long)status.st_mtime);
+    else
+        PRINT_FACT(verb, path, "%s", "");
+}
+
+static void print_changes(const char *path, const char *subject)
+{
+    (void)path, (void)subject;
+    char *entry = NULL, *rest;
+    for (size_t size = 0; getdelim(&entry, &size, '\0', stdin) > 0;) {
+        unsigned long long expected = strtoull(entry, &rest, 16);
+        unsigned long long digest = *rest ? file_digest(rest + 1) : expected;
+        if (digest != expected)
+            print_digest("changed", rest + 1, digest);
+    }
+    free(entry);
+}
+
 static void print_package(const char *folder, unsigned depth, unsigned *count)
 {
     DIR *entries = opendir(folder);
     if (!entries)
         return;
-    for (const struct dirent *entry; *count < MAX_SOURCES && (entry = readdir(entries));) {
+    for (const struct dirent *entry; *count < COLLECT_MAX_SOURCES && (entry = readdir(entries));) {
         char path[PATH_MAX], marker[PATH_MAX];
         if (entry->d_name[0] == '.' || !join(path, folder, entry->d_name))
             continue;
         if (fnmatch("*.py", entry->d_name, 0) == 0) {
-            PRINT_FACT("sources", path, "%016llx", file_digest(path));
+            print_digest("sources", path, file_digest(path));
             ++*count;
         } else if (entry->d_type != DT_REG && depth < MAX_PACKAGE_DEPTH &&
                    join(marker, path, "__init__.py") && access(marker, F_OK) == 0) {
@@ -195,6 +216,7 @@ static const struct {
     {"exists=", print_existence},
     {"disk=", print_disk},
     {"sources=", print_sources},
+    {"changed=", print_changes},
     {"pci=", print_pci_device, "/sys/bus/pci/devices/*"},
     {"log=", print_log, "/dev/kmsg"},
     {"processes=", print_process, "/proc/[0-9]*"},

@@ -6,12 +6,18 @@
  *   exists=PATH      0 if it can be read, else errno
  *   disk=FOLDER      "SIZE FREE FREE_INODES DEVICE" of a disk that can be written; bytes, and -1
  *                    if it has no fixed number of inodes
- *   sources=FOLDER   a digest of each Python file in it and in its packages
+ *   sources=FOLDER   "DIGEST TIME" of each Python file in it and in its packages
+ *   changed=         the same, or nothing if it is missing, of each file that has another digest
+ *                    than stdin gives. That has "DIGEST PATH" and a NUL for each
  *   pci=VENDOR       "CLASS DRIVER" for each such device; the driver may be empty
  *   log=TEXT         the kernel's messages that have this text in them
  *   processes=NAMES  "PARENT UID MARKED NAME" for each process id; MARKED is 1 if it has one of
  *                    these variables, which have spaces between them
  */
 #pragma once
+
+enum {
+    COLLECT_MAX_SOURCES = 5000,
+};
 
 int applet_collect(char **requests);

@@ -23,9 +23,16 @@ void facts_free(Facts *facts)
     g_free(facts->lacked_interpreter);
     g_free(facts->script);
     g_free(facts->script_digest);
+    g_free(facts->resolved);
+    g_clear_pointer(&facts->project, project_unref);
     g_free(facts->mpi_digest);
     g_free(facts->mpi_version);
     g_free(facts);
+}
+
+bool facts_expects(const Facts *facts, const SourceFile *ours)
+{
+    return ours && (!facts->missing_folder || g_path_is_absolute(ours->path));
 }
 
 const char *facts_tool(const Facts *facts, const char *name)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "launcher/probe/interface.h"
+#include "launcher/probe/project.h"
 #include "mpi-glue/program.h"
 #include "mpi-glue/variables.h"
 
@@ -29,9 +30,10 @@ typedef struct {
     char *lacked_interpreter; /* that its #! line names */
     char *script;
     char *script_digest;
-    gint64 script_time;    /* of its last change */
-    bool has_our_script;   /* the same as that on the launching machine */
-    bool has_stale_script; /* that machine has another at this very path, and a newer one */
+    gint64 script_time; /* of its last change */
+    char *resolved;     /* where PATH leads for the command's Python, or else for its first word */
+
+    Project *project; /* the launching machine's, which all hosts share; never NULL */
 
     GHashTable *tools; /* of mpirun, the MPIs' daemons and nvidia-smi: name to path, if on PATH */
     char *mpi_digest;  /* of mpirun and the daemons */
@@ -43,5 +45,9 @@ typedef struct {
 } Facts;
 
 void facts_free(Facts *facts);
+
+/* Whether the host should have this file of ours, which may be NULL. Ranks that start in some other
+ * folder have no copy of what is in ours. */
+bool facts_expects(const Facts *facts, const SourceFile *ours);
 
 const char *facts_tool(const Facts *facts, const char *name);

@@ -134,11 +134,25 @@ static Stream *start_processes(HealthRun *run)
                            WORDS("processes=" HEALTH_RANK_VARIABLES, "read=/proc/self/status"));
 }
 
+static Stream *compare_with_ours(const HealthRun *run)
+{
+    const GString *manifest = run->facts->project->manifest;
+    if (manifest->len == 0 || run->facts->venue == VENUE_THIS_MACHINE)
+        return NULL;
+    Stream *stream =
+        run_inside(run, WORDS("gpurun-node", "collect", "changed="), SPAWN_SELF | SPAWN_INPUT);
+    stream_write(stream, manifest->str, manifest->len);
+    helper_tell_about(stream, WIRE_END_INPUT, 0);
+    return stream;
+}
+
+/* With no copy of ours to go by, gpurun check lists what each host has. */
 static Stream *start_sources(HealthRun *run)
 {
     const Facts *facts = run->facts;
-    if (!facts->python || !facts->script_digest)
-        return NULL;
+    if (facts_expects(facts, facts->project->script) || !spec_of(run)->is_thorough ||
+        !facts->python || !facts->script_digest)
+        return compare_with_ours(run);
     g_autofree char *folder = g_path_get_dirname(facts->script);
     GPtrArray *requests = new_requests();
     argv_add_printf(requests, "sources=%s", folder);

@@ -10,6 +10,9 @@ typedef struct {
     const GPtrArray *hosts;
     const ProbeRequest *request;
     GHashTable *facts, *health_runs, *networks, *healths;
+    Project *project;
+    bool is_loading; /* the project */
+    GCond change;
 } Stages;
 
 static void *result_for(GHashTable *table, const Host *host)
@@ -36,19 +39,46 @@ static HostRole role_of(const Stages *stages, const Host *host)
     return host == stages->hosts->pdata[0] ? HOST_FIRST : HOST_WORKER;
 }
 
+/* Once for all hosts, and while they are being logged in to. */
+static void load_project(void *data)
+{
+    Stages *stages = data;
+    const ProbeRequest *request = stages->request;
+    task_step_aside();
+    project_load(stages->project, request->spec, request->workload.command,
+                 request->probes & PROBE_BIT(PROBE_SOURCES));
+    task_step_back();
+    stages->is_loading = false;
+    g_cond_broadcast(&stages->change);
+}
+
+static bool needs_project(const ProbeRequest *request, const Host *first)
+{
+    return request->depth == DEPTH_CHECKS && !request->workload.shipped &&
+           (request->spec->hosts_given || first->container);
+}
+
+static void await_project(Stages *stages)
+{
+    while (stages->is_loading)
+        task_wait(&stages->change, DEADLINE_NEVER);
+}
+
 /* The health probes start early, so that they overlap the slow facts and the choice of network. */
 static void admit_and_gather(const Host *host, GPtrArray *findings, void *data)
 {
-    const Stages *stages = data;
+    Stages *stages = data;
     const Connection *connection =
         fleet_admit(stages->fleet, host, role_of(stages, host), findings);
     const ProbeRequest *request = stages->request;
     if (!connection || (request->prepare && !request->prepare(connection, findings, request->data)))
         return;
     Prober prober = {connection, findings, &stages->request->workload, g_new0(Facts, 1)};
-    HealthRun *run = prober_start(&prober)
-                         ? health_run_start(connection, prober.facts, stages->request->probes)
-                         : NULL;
+    prober.facts->project = g_rc_box_acquire(stages->project);
+    bool has_facts = prober_start(&prober);
+    await_project(stages);
+    HealthRun *run =
+        has_facts ? health_run_start(connection, prober.facts, stages->request->probes) : NULL;
     if (run && prober_finish(&prober, host == stages->hosts->pdata[0])) {
         g_hash_table_insert(stages->facts, GUINT_TO_POINTER(host->id), prober.facts);
         g_hash_table_insert(stages->health_runs, GUINT_TO_POINTER(host->id), run);
@@ -128,10 +158,15 @@ GPtrArray *probe_hosts(Fleet *fleet, const GPtrArray *hosts, const ProbeRequest 
     g_autoptr(GHashTable) health_runs = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) networks = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) healths = g_hash_table_new(NULL, NULL);
-    Stages stages = {fleet, hosts, request, facts, health_runs, networks, healths};
+    g_autoptr(Project) project = project_new();
+    Stages stages = {fleet, hosts, request, facts, health_runs, networks, healths, project};
+    stages.is_loading = needs_project(request, hosts->pdata[0]);
+    if (stages.is_loading)
+        task_start(load_project, &stages);
 
     gint64 start = g_get_monotonic_time();
     fleet_for_each(fleet, needed, admit_and_gather, &stages, findings);
+    await_project(&stages);
     console_trace("reaching and checking the hosts took %.3f s", seconds_since(start));
     if (request->depth >= DEPTH_NETWORK) {
         start = g_get_monotonic_time();

@@ -1,11 +1,8 @@
 /* What the job's PATH finds on a host. */
 #include "base/argv.h"
-#include "launcher/node/binary.h"
 #include "launcher/probe/prober.h"
-#include "launcher/spec/folder.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 /* All but the last belong to an MPI. */
 static const char *const tools[] = {"mpirun",          "orted",      "prted",
@@ -33,31 +30,28 @@ static void read_tools(Facts *facts, char **lines, unsigned index)
     replace(&facts->mpi_digest, g_string_free(digests, FALSE));
 }
 
-static void compare_with_our_script(Facts *facts)
-{
-    g_autofree char *path =
-        g_canonicalize_filename(facts->script, facts->missing_folder ? NULL : facts->workdir);
-    g_autofree char *moved =
-        facts->moved_from ? folder_move_path(path, facts->workdir, facts->moved_from) : NULL;
-    if (moved)
-        replace(&path, g_steal_pointer(&moved));
-    guint64 ours = facts->script_digest ? file_digest(path) : 0;
-    struct stat status;
-    facts->has_our_script = ours && g_ascii_strtoull(facts->script_digest, NULL, 16) == ours;
-    facts->has_stale_script = ours && !facts->has_our_script && !facts->missing_folder &&
-                              stat(path, &status) == 0 && status.st_mtime > facts->script_time;
-}
-
 static void read_script(Facts *facts, char **lines, unsigned index)
 {
     g_autofree char *digest = program_inspected(lines, index, "digest");
     const char *time = digest ? strchr(digest, ' ') : NULL;
     replace(&facts->script_digest, time ? g_strndup(digest, time - digest) : NULL);
     facts->script_time = time ? g_ascii_strtoll(time, NULL, 10) : 0;
-    compare_with_our_script(facts);
 }
 
-/* The first word is at the index, and the script that it names after it. */
+/* The Python that a wrapper or a shell script is likely to start; empty if there is no sign of one.
+ */
+static const char *python_behind(char **command, bool has_script)
+{
+    for (char **word = command; *word; word++) {
+        if (word_matches(*word, "python python3 python3.*"))
+            return word == command ? "" : *word;
+    }
+    bool is_script = has_script || (command[0] && g_str_has_suffix(command[0], ".sh"));
+    bool names_path = any_word_matches(command, "*/python*");
+    return !names_path && (is_script || any_word_matches(command, "*python*")) ? "python3" : "";
+}
+
+/* The first word is at the index. After it are its script, and then python_behind(). */
 static void read_command(Facts *facts, char **lines, unsigned index)
 {
     g_autofree char *program = program_inspected(lines, index, "program");
@@ -67,6 +61,8 @@ static void read_command(Facts *facts, char **lines, unsigned index)
     replace(&facts->binary, program_inspected(lines, index, "binary"));
     replace(&facts->loader, facts->binary ? program_inspected(lines, index, "loader") : NULL);
     replace(&facts->python, program_inspected(lines, index, "python"));
+    g_autofree char *behind = program_inspected(lines, index + 2, "program");
+    replace(&facts->resolved, g_strdup(facts->python ? facts->python : behind ? behind : program));
     bool must_exist = false;
     replace(&facts->script, program_script(facts->command, &must_exist));
     if (facts->script) {
@@ -90,7 +86,8 @@ static bool inspect(Prober *prober, char **environment)
     argv_add_all(argv, words);
     argv_add_all(argv, (char **)tools);
     g_autofree char *script = program_script(facts->command, &(bool){false});
-    argv_add(argv, facts->command[0], script, NULL);
+    argv_add(argv, facts->command[0], script ? script : "", python_behind(facts->command, script),
+             NULL);
     g_ptr_array_add(argv, NULL);
     g_autoptr(Stream) process =
         remote_collect(prober->connection->job_helper,

@@ -2,9 +2,9 @@
 
 #include "base/argv.h"
 #include "launcher/node/copy.h"
+#include "launcher/probe/git.h"
 #include "launcher/probe/prober.h"
 #include "launcher/spec/folder.h"
-#include "launcher/sync/git.h"
 #include "launcher/sync/names.h"
 #include "launcher/view/console.h"
 #include "mpi-glue/allreduce/units.h"

@@ -1,6 +1,5 @@
 launcher_sources += files(
   'fetch.c',
-  'git.c',
   'names.c',
   'snapshot.c',
   'sync.c')

@@ -1,8 +1,8 @@
 #include "launcher/sync/snapshot.h"
 
 #include "base/text.h"
+#include "launcher/probe/git.h"
 #include "launcher/spec/folder.h"
-#include "launcher/sync/git.h"
 #include "mpi-glue/allreduce/units.h"
 
 #include <errno.h>
@@ -142,7 +142,7 @@ Snapshot *snapshot_take(unsigned limit_mebibytes, GError **error)
                     self->folder);
         return NULL;
     }
-    self->paths = git_list_files(self->warnings, error);
+    self->paths = git_list_files(self->folder, 0, self->warnings, error);
     bool ok = self->paths && add_entries(self, error) && check_size(self, limit_mebibytes, error) &&
               add_digests(self, error);
     return ok ? g_steal_pointer(&self) : NULL;

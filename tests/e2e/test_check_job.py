@@ -63,15 +63,46 @@ def test_an_empty_script_is_there_and_differs(trio, command):
     assert "The copy on qs2 is older than that on qs3." in text
 
 
-def test_the_launching_machine_s_script_counts_if_it_is_newer_or_on_a_host(trio):
+def test_the_launching_machine_s_script_is_the_right_one(trio):
     trio.launcher.write(f"{WORK}/train.py", "print('edited')\n")
     trio.launcher.run(f"touch -d yesterday {WORK}/train.py")
-    expect(launch(trio, *TRAIN))
-    trio.launcher.run(f"touch -d tomorrow {WORK}/train.py")
-    expect(launch(trio, *TRAIN), "warning job.script-differs qs2 qs3 qs4")
+    text = expect(launch(trio, *TRAIN, cwd=WORK), "warning job.script-differs qs2 qs3 qs4")
+    assert "bring it here first; then\nadd --sync" in text
     trio["qs4"].write(f"{WORK}/train.py", "print('edited')\n")
-    trio["qs4"].run(f"touch -d tomorrow {WORK}/train.py")
     expect(launch(trio, *TRAIN), "error job.script-differs qs2 qs3")
+
+
+def test_an_edit_on_the_first_host_alone_blames_the_others(trio):
+    command = (*TRAIN, "--config=a b.yaml", "--out", "last.json")
+    for host in trio.hosts:
+        host.write(f"{WORK}/a b.yaml", "rate: 1\n")
+        host.write(f"{WORK}/layers/no_init.py", "")
+        host.write(f"{WORK}/last.json", host.name)
+        host.run(f"find {WORK} -exec touch -d yesterday {{}} +")
+    trio["qs3"].write(f"{WORK}/only_here.py", "")
+    trio.give_key(trio["qs2"])
+    here = {"on": trio["qs2"], "cwd": WORK}
+    expect_nothing(trio, *command, **here)
+    for name in ("a b.yaml", "layers/no_init.py", "model.py", "new.py"):
+        trio["qs2"].write(f"{WORK}/{name}", "# edited\n")
+    for findings in (launch(trio, *command, **here), check(trio, *command, **here)):
+        text = expect(findings, "warning job.sources qs3 qs4")
+        assert "\na b.yaml, layers/no_init.py, model.py, new.py (missing)\nfix: add --sync" in text
+
+
+def test_the_active_environment_is_missing_on_one_host(trio):
+    active = {"VIRTUAL_ENV": "/root/venv", "PATH": "/root/venv/bin:/usr/bin:/bin"}
+    expect(launch(trio, *TRAIN, env=active))
+    for host in trio.hosts:
+        host.write(f"{WORK}/a.sh", "python3 train.py\n")
+        if host.name != "qs3":
+            host.run("mkdir -p /root/venv/bin && ln -s /usr/bin/python3 /root/venv/bin")
+    for command in ("python3 train.py", "nice python3 train.py", "bash a.sh"):
+        text = expect(
+            launch(trio, *JOB, *command.split(), env=active), "warning job.environment qs3"
+        )
+        assert "/usr/bin/python3 for python3, where qs2 has /root/venv/bin/python3" in text
+    expect(launch(trio, *JOB, "hostname", env=active))
 
 
 def test_a_script_s_interpreter_cannot_run(trio):
@@ -86,9 +117,9 @@ def test_source_files_differ(trio):
     for host in trio.hosts:
         host.write(f"{WORK}/logs/not_in_a_package.py", host.name)
     trio["qs4"].write(f"{WORK}/data/loader.py", "BATCH = 64\n")
-    trio["qs4"].run(f"rm {WORK}/model.py")
+    trio["qs4"].run(f"rm {WORK}/model.py && touch -d tomorrow {WORK}/data/loader.py")
     text = expect(check(trio, *TRAIN), "warning job.sources qs4")
-    assert "\ndata/loader.py, model.py (missing)\n" in text
+    assert "\ndata/loader.py (newer), model.py (missing)\n" in text
 
 
 def test_a_required_path_is_missing(trio):

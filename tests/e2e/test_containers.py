@@ -105,16 +105,22 @@ def test_ranks_get_the_image_s_own_paths(pair):
 
 
 def test_where_the_ranks_start(pair):
-    def folders(*options, cwd):
+    def folders(*options, **where):
         return {
             lines[0]
-            for lines in by_rank(pair.gpurun(*JOB, *options, "pwd", cwd=cwd).stdout).values()
+            for lines in by_rank(pair.gpurun(*JOB, *options, "pwd", **where).stdout).values()
         }
 
     assert folders("--workdir", "/etc", cwd=pair.shared) == {"/etc"}
     assert folders(cwd=pair.shared) == {str(pair.shared)}
     pair.launcher.write("/root/not-in-the-image/file", "")
     assert folders(cwd="/root/not-in-the-image") == {"/workspace"}
+    # Ours is HOME/moved, and the containers have it under their own home.
+    pair.launcher.write("/root/other home/moved/file", "")
+    pair.gpurun(*JOB, "mkdir", "-p", "/root/moved", check=True)
+    home = {"HOME": "/root/other home"}
+    assert folders(cwd="/root/other home/moved", env=home) == {"/root/moved"}
+    assert folders(cwd="/root/other home", env=home) == {"/workspace"}
 
 
 IS_INSIDE = ["sh", "-c", "echo $(hostname) $(test -d /workspace && echo inside)"]

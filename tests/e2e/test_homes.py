@@ -32,7 +32,13 @@ def test_the_folder_and_the_paths_into_it_move_to_the_host_s_home(pair):
     result = pair.gpurun(*HOSTS, *command, cwd=OURS, env={"PYTHONPATH": f"{OURS}/src"}, check=True)
     line = "|".join(("{0}", "{0}", *words))
     assert by_rank(result.stdout) == {0: [line.format(OURS)], 1: [line.format(THEIRS)]}
-    assert f"qs3 uses {THEIRS} in place of {OURS}" in result.stderr
+    assert f"qs3 will use {THEIRS} in place of {OURS}" in result.stderr
+
+
+def test_the_moved_folder_is_compared_with_ours(pair):
+    pair["qs3"].write(f"{THEIRS}/src/util.py", "OLD = 1\n")
+    findings = launch(pair, *HOSTS, "--", "python3", f"{OURS}/train.py", cwd=OURS)
+    assert "\nsrc/util.py" in expect(findings, "warning job.sources qs3", "note job.workdir qs3")
 
 
 def test_workdir_moves_too_and_a_missing_one_is_refused(pair):

@@ -48,6 +48,17 @@ def test_an_image_with_no_libc_or_sshd_and_an_entry_point_is_pulled_and_run(site
     assert "pulling" not in site.run(*HOSTS, "true", image=image, check=True).stderr
 
 
+def test_a_folder_under_our_home_is_mounted_from_the_host_s(site):
+    home = "/root/other home"
+    site.cluster.launcher.write(f"{home}/moved/a", "")
+    for host in site.cluster.hosts:
+        host.write("/root/moved/name", f"{host.name}\n")
+    here = {"cwd": f"{home}/moved", "env": {"HOME": home}}
+    result = site.run(*HOSTS, "cat", "name", f"{home}/moved/name", **here)
+    assert lines_of(result) == [["qs2", "qs2"], ["qs3", "qs3"]]
+    assert f"qs[2-3] mounted /root/moved as {home}/moved" in result.stderr
+
+
 def test_the_container_has_the_network_memory_init_and_folder(site):
     folder = '/root/a: "b",c'
     for host in (site.cluster.launcher, *site.cluster.hosts):

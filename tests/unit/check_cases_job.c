@@ -3,6 +3,9 @@
 #define NO_FOLDER "no folder; no script digest; no sources=*; "
 #define NO_SOURCES "--skip-check job.sources "
 #define EDITED "script digest = 09; script time = 50; "
+#define OURS "our script; our file model.py; our file log.json = output; "
+#define VENV "env PATH = /venv/bin:/usr/bin; program = /venv/bin/python3; "
+#define SYSTEM_PYTHON "program = /usr/bin/python3; "
 #define PATHS "--require-path '/data sets/a,b [1]' --require-path data "
 
 #define NO_MPI "no path mpirun; no path orted; "
@@ -26,7 +29,7 @@
 
 // clang-format off
 const Case job_cases[] = {
-    {"on qs3; " NO_FOLDER, "error job.workdir qs3", "qs3 has no folder /work*copies no files",
+    {"on qs3; " NO_FOLDER, "error job.workdir qs3", "qs3 has no folder /work*add --sync",
      .options = NO_SOURCES "--workdir /work"},
     {"on qs3; " NO_FOLDER, "error job.workdir qs3", "no folder /work", .options = NO_SOURCES},
     {"on qs3; " NO_FOLDER "no program", "error job.workdir qs3", "no folder /work",
@@ -34,7 +37,7 @@ const Case job_cases[] = {
     {"on qs3; " NO_FOLDER, "warning job.workdir qs3", "the ranks there start in /root*--workdir",
      .options = "-- hostname"},
     {"on qs3; folder = /home/ml/work; moved from = /root/work", "note job.workdir qs3",
-     "qs3 uses /home/ml/work in place of /root/work"},
+     "qs3 will use /home/ml/work in place of /root/work"},
     SILENT(NO_FOLDER, CONTAINER "-- hostname"),
 
     {"on qs4; no program", "error job.program qs4",
@@ -66,16 +69,47 @@ const Case job_cases[] = {
      .options = "-- env A=1 python3 -m train"},
     {"on qs2; " EDITED "script time = 200", "error job.script-differs qs2", "'a.sh'*is newer than",
      .options = "-- bash a.sh"},
-    {"script is older than the launcher's", "warning job.script-differs qs[2-4]",
-     "an older 'train.py' than the launching machine has"},
-    {"on qs4; " EDITED "script is the launcher's", "error job.script-differs qs[2-3]",
-     "another 'train.py' than the launching machine has"},
+    {EDITED, "warning job.script-differs qs[2-4]",
+     "an older 'train.py' than the launching machine has\nfix: add --sync", OURS},
+    {EDITED "script time = 200", "warning job.script-differs qs[2-4]",
+     "a newer 'train.py'*bring it here first*--sync", OURS},
+    {"on qs2 qs3; " EDITED, "error job.script-differs qs[2-3]", "fix: add --sync", OURS},
+    {EDITED "on qs4; script digest = 08", "error job.script-differs qs[2-4]", "fix: add --sync", OURS},
+    {EDITED, "warning job.script-differs qs[2-4]", "fix: copy the launching machine's to qs2",
+     "our script = elsewhere"},
+    SILENT(OURS "no folder; " EDITED, CONTAINER),
+    {"on qs2; no script digest", "error job.script qs2", "fix: add --sync", OURS},
 
-    {"on qs4; sources=./data/loader.py = 09; no sources=./model.py", "(warning job.sources qs4)",
-     "\ndata/loader.py, model.py (missing)\nfix: copy the job's folder to qs4",
+    {"changed=model.py = 09 50", "warning job.sources qs[2-4]",
+     "differ from the launching machine's\nmodel.py\nfix: add --sync", OURS},
+    {"on qs3 qs4; changed=model.py = 09 50", "warning job.sources qs[3-4]", "fix: add --sync", OURS},
+    {"on qs3; changed=model.py = 09 200", "warning job.sources qs3",
+     "model.py (newer)\nfix: if a newer copy on qs3 is the right one, bring it here first", OURS},
+    {"on qs3; changed=model.py; changed=log.json = 09 50", "warning job.sources qs3",
+     "\nlog.json, model.py (missing)\n", OURS},
+    {"on qs3; changed=/a.yaml = 09 50", "warning job.sources qs3",
+     "fix: copy the launching machine's to qs3", OURS "our file /a.yaml = elsewhere"},
+    SILENT(OURS "changed=log.json"),
+    SILENT(OURS "on qs3; " EDITED, "--sync"),
+    SILENT("our file model.py; changed=model.py", "-- hostname"),
+    SILENT(OURS "no folder; changed=model.py = 09 50", CONTAINER),
+    {"our limit = There are too many.", "note job.sources", "too many*.gpurunignore", OURS},
+    {"on qs4; sources status = -1; sources errors = slow", "unknown job.sources qs4", "whether the source files differ"},
+
+    {"on qs4; sources=./data/loader.py = 09 200; no sources=./model.py", "(warning job.sources qs4)",
+     "\ndata/loader.py (newer), model.py (missing)\nfix: find the host with the right copy",
      "on qs2; sources=./scratch.py = 04"},
-    {"on qs4; no sources=*; sources status = -1", "(unknown job.sources qs4)",
-     "whether the source files differ"},
+
+    {"on qs2 qs3; " SYSTEM_PYTHON, "warning job.environment qs[2-3]",
+     "/usr/bin/python3 for python3, where qs4 has /venv/bin/python3\nThe environment /venv is "
+     "active (VIRTUAL_ENV)*fix: create the environment", VENV "env VIRTUAL_ENV = /venv"},
+    {"on qs3; " SYSTEM_PYTHON, "warning job.environment qs3", "(CONDA_PREFIX)",
+     VENV "env CONDA_PREFIX = /venv"},
+    {"on qs3; " SYSTEM_PYTHON, "warning job.environment qs3", "/venv/bin is on the job's PATH", VENV},
+    SILENT(VENV "env VIRTUAL_ENV = /venv; " SYSTEM_PYTHON),
+    SILENT(VENV "on qs3; " SYSTEM_PYTHON, CONTAINER),
+    SILENT("env PATH = /usr/local/bin:/usr/bin; on qs3; program = /usr/local/bin/python3"),
+    SILENT(VENV "on qs3; env PATH = /bin:/own/bin; program = /own/bin/python3"),
 
     {"on qs3; exists=/data sets/a,b [1] = 2", "error job.path qs3",
      "qs3 cannot read /data sets/a,b [1] (No such file or directory)\nfix: copy or mount it",

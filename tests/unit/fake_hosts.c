@@ -208,6 +208,13 @@ static void print_python(const Fake *fake, GString *out)
                                text_of(fake, "python %s", (char *)keys->pdata[i]));
 }
 
+static void print_sources(const Fake *fake, GString *out)
+{
+    bool lists_its_own = fake->spec->is_thorough && !text_of(fake, "our script") &&
+                         g_str_has_prefix(fake->spec->command[0], "python");
+    print_readings(fake, lists_its_own ? "sources=*" : "changed=*", out);
+}
+
 static char *print_interfaces(const Fake *fake)
 {
     const char *address = or_empty(text_of(fake, "address"));
@@ -234,7 +241,7 @@ static const struct {
     [PROBE_NVLINKS] = {"nvlinks", NULL, print_links, .needs_nvidia_smi = true},
     [PROBE_KERNEL_LOG] = {"log", "log=*", .needs_nvidia_smi = true},
     [PROBE_PROCESSES] = {"processes", "processes=* read=/proc/self/status"},
-    [PROBE_SOURCES] = {"sources", "sources=*", .needs_python = true},
+    [PROBE_SOURCES] = {"sources", NULL, print_sources},
     [PROBE_NAMES] = {"getent", NULL, print_names},
     [PROBE_PYTHON] = {"imports", NULL, print_python, .needs_python = true},
     [PROBE_MPI_VERSION] = {"mpirun"},
@@ -281,13 +288,40 @@ static Health *make_health(const Fake *fake, const Facts *facts)
     Health *health = health_new(fake->spec->is_thorough);
     ProbeSet wanted = checks_probes(fake->spec);
     for (Probe probe = 0; probe < PROBE_COUNT; probe++) {
-        if ((wanted & PROBE_BIT(probe)) && (facts->python || !probes[probe].needs_python) &&
+        bool lacks_code =
+            probe == PROBE_SOURCES && !facts->script_digest && facts->project->files->len == 0;
+        if ((wanted & PROBE_BIT(probe)) && !lacks_code &&
+            (facts->python || !probes[probe].needs_python) &&
             (facts_tool(facts, "nvidia-smi") || !probes[probe].needs_nvidia_smi))
             run_probe(fake, probe, health);
     }
     health->clock_asked = NOW;
     health->clock_answered = NOW + number_of(text_of(fake, "date seconds"));
     return health;
+}
+
+/* Its text may say "output" and "elsewhere". */
+static SourceFile *make_source(const char *path, const char *text)
+{
+    SourceFile *file = g_new(SourceFile, 1);
+    *file =
+        (SourceFile){g_strdup(path), 1, 100, strstr(text, "output"), !strstr(text, "elsewhere")};
+    return file;
+}
+
+static Project *make_project(const Fake *fake, const char *script)
+{
+    Project *project = project_new();
+    if (script && text_of(fake, "our script"))
+        project->script = make_source(script, text_of(fake, "our script"));
+    g_autoptr(GPtrArray) paths = keys_after(fake, "our file ");
+    for (unsigned i = 0; i < paths->len; i++)
+        g_ptr_array_add(
+            project->files,
+            make_source(paths->pdata[i], text_of(fake, "our file %s", (char *)paths->pdata[i])));
+    if (text_of(fake, "our limit"))
+        argv_add(project->limits, text_of(fake, "our limit"), NULL);
+    return project;
 }
 
 static Facts *make_facts(const Fake *fake, const Host *host)
@@ -318,8 +352,8 @@ static Facts *make_facts(const Fake *fake, const Host *host)
         .lacks_script = must_exist && !digest,
         .script_digest = g_strdup(digest),
         .script_time = number_of(text_of(fake, "script time")),
-        .has_our_script = digest && text_of(fake, "script is the launcher's"),
-        .has_stale_script = digest && text_of(fake, "script is older than the launcher's"),
+        .resolved = g_strdup(text_of(fake, "program")),
+        .project = make_project(fake, script),
         .tools = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .mpi_version = g_strdup(or_empty(text_of(fake, "mpirun"))),
         .slots = host->slots ? host->slots : (unsigned)MAX(count_gpus(fake), 1),

@@ -40,6 +40,7 @@ units = [
   'placement',
   'probe_parsers',
   'program',
+  'project',
   'spec_hosts',
   'ssh_config',
   'ssh_failures',

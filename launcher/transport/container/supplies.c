@@ -168,7 +168,7 @@ static void supply_folder(const Inventory *inventory, unsigned same, unsigned in
     argv_add(recipe->folders, source, ours, NULL);
     if (is_moved && !spec_skip_check(connection->spec, "job.workdir"))
         findings_add(inventory->findings, SEVERITY_NOTE, "job.workdir", connection->host->name,
-                     "mounts %s as %s", source, ours);
+                     "mounted %s as %s", source, ours);
 }
 
 static bool read_inventory(const Inventory *inventory, Recipe *recipe)

@@ -1,4 +1,4 @@
-#include "launcher/sync/git.h"
+#include "launcher/probe/git.h"
 
 #include "base/argv.h"
 #include "base/printable.h"
@@ -19,6 +19,8 @@ enum {
 };
 
 typedef struct {
+    const char *top;
+    unsigned seconds;
     char **environment;
     char *scratch; /* an empty repository, once one is needed */
     GString *warnings;
@@ -34,13 +36,18 @@ static void read_back(int file, GString *text)
     close(file);
 }
 
+static void set_alarm(void *git)
+{
+    alarm(((const Git *)git)->seconds);
+}
+
 /* Returns the exit status, or -1 with the error set. The input and output may be NULL. */
 static int run_git(const Git *git, char **words, const GString *input, GString *output,
                    GString *errors)
 {
     GPtrArray *command = argv_new();
     /* A repository that was fetched from a host could name any program there. */
-    argv_add(command, "git", "-c", "core.fsmonitor=", NULL);
+    argv_add(command, "git", "-C", git->top, "-c", "core.fsmonitor=", NULL);
     argv_add_all(command, words);
     g_auto(GStrv) argv = argv_finish(command);
     int in = memfd_create("git", MFD_CLOEXEC), out = memfd_create("git", MFD_CLOEXEC),
@@ -48,8 +55,8 @@ static int run_git(const Git *git, char **words, const GString *input, GString *
     GPid pid;
     bool ran =
         (!input || pwrite(in, input->str, input->len, 0) == (ssize_t)input->len) &&
-        process_start(argv, git->environment, G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, NULL,
-                      NULL, &pid, in, out, err, NULL) &&
+        process_start(argv, git->environment, G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD,
+                      set_alarm, (void *)git, &pid, in, out, err, NULL) &&
         waitpid(pid, &status, 0) == pid;
     close(in);
     read_back(out, output);
@@ -90,9 +97,9 @@ static bool make_scratch(Git *git)
            ask_git(git, WORDS("-C", git->scratch, "init", "-q", "--template="), NULL, "", nothing);
 }
 
-static bool has(const char *folder, const char *name)
+static bool has(const Git *git, const char *folder, const char *name)
 {
-    g_autofree char *path = g_strconcat(folder, name, NULL);
+    g_autofree char *path = g_strconcat(git->top, "/", folder, name, NULL);
     return g_file_test(path, G_FILE_TEST_EXISTS);
 }
 
@@ -112,8 +119,8 @@ static bool list_checkout(const Git *git, const char *folder, const char *git_di
 static bool list_top(Git *git, GPtrArray *paths)
 {
     /* This only keeps git out of large folders. It reads the rules from the top of a checkout. */
-    const char *option = has("", IGNORE_FILE) ? "--exclude-from=" IGNORE_FILE : NULL;
-    if (has("", ".git"))
+    const char *option = has(git, "", IGNORE_FILE) ? "--exclude-from=" IGNORE_FILE : NULL;
+    if (has(git, "", ".git"))
         return list_checkout(git, "", NULL, option, paths);
     g_autoptr(GString) errors = g_string_new(NULL);
     int status = run_git(git, WORDS("check-ignore", "-q", "."), NULL, NULL, errors);
@@ -135,7 +142,8 @@ static bool list_inner(const Git *git, GPtrArray *paths)
         char *path = paths->pdata[i];
         if (g_str_has_suffix(path, "/"))
             path[strlen(path) - 1] = '\0';
-        if (!has(path, "/.git") || g_file_test(path, G_FILE_TEST_IS_SYMLINK) ||
+        g_autofree char *whole = g_build_filename(git->top, path, NULL);
+        if (!has(git, path, "/.git") || g_file_test(whole, G_FILE_TEST_IS_SYMLINK) ||
             g_str_has_suffix(path, "/."))
             continue;
         g_autofree char *folder = g_strconcat(path, "/", NULL);
@@ -155,8 +163,8 @@ static bool find_ignored(Git *git, const char *folder, const GPtrArray *paths, G
         if (g_str_has_prefix(path, folder))
             g_string_append_printf(input, "./%s%c", path + strlen(folder), '\0');
     }
-    g_autofree char *here = g_get_current_dir();
-    g_autofree char *rules = g_strdup_printf("core.excludesFile=%s/%s" IGNORE_FILE, here, folder);
+    g_autofree char *rules =
+        g_strdup_printf("core.excludesFile=%s/%s" IGNORE_FILE, git->top, folder);
     return make_scratch(git) && ask_git(git,
                                         WORDS("-C", git->scratch, "-c", rules, "check-ignore",
                                               "--no-index", "-z", "--stdin"),
@@ -166,7 +174,7 @@ static bool find_ignored(Git *git, const char *folder, const GPtrArray *paths, G
 static bool drop_ignored(Git *git, GPtrArray *paths)
 {
     g_autoptr(GPtrArray) ignored = argv_new();
-    bool ok = !has("", IGNORE_FILE) || find_ignored(git, "", paths, ignored);
+    bool ok = !has(git, "", IGNORE_FILE) || find_ignored(git, "", paths, ignored);
     for (unsigned i = 0; ok && i < paths->len; i++) {
         const char *path = paths->pdata[i];
         if (!g_str_has_suffix(path, "/" IGNORE_FILE))
@@ -190,9 +198,10 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return remove(path);
 }
 
-GPtrArray *git_list_files(GString *warnings, GError **error)
+GPtrArray *git_list_files(const char *folder, unsigned seconds, GString *warnings, GError **error)
 {
-    Git git = {g_environ_setenv(g_get_environ(), "LC_ALL", "C", TRUE), NULL, warnings, error};
+    Git git = {folder, seconds,  g_environ_setenv(g_get_environ(), "LC_ALL", "C", TRUE),
+               NULL,   warnings, error};
     /* Else it writes each path by itself. */
     git.environment = g_environ_setenv(git.environment, "GIT_FLUSH", "0", TRUE);
     /* In a hook, these would lead every call to one repository. */
