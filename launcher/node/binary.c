@@ -1,5 +1,7 @@
 #include "binary.h"
 
+#include "tree.h"
+
 #include <elf.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -59,10 +61,9 @@ unsigned long long file_digest(const char *path)
     if (!mapping_open(&file, path))
         return 0;
     size_t most = binary_is_elf(&file) ? COMPILED_BYTES : OTHER_BYTES;
-    /* FNV-1a */
-    unsigned long long digest = 0xcbf29ce484222325 ^ file.length;
-    for (size_t i = 0; i < file.length && i < most; i++)
-        digest = (digest ^ (unsigned char)file.bytes[i]) * 0x100000001b3;
+    size_t length = file.length < most ? file.length : most;
+    /* The lowest bit is set, as 0 means that there is no file. */
+    unsigned long long digest = digest_add(file.length, file.bytes, length) | 1;
     mapping_close(&file);
     return digest;
 }

@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 
 enum {
-    GIT_SECONDS = 2,
+    GIT_SECONDS = 5,
 };
 
 typedef struct {

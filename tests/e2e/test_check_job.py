@@ -87,7 +87,7 @@ def test_an_edit_on_the_first_host_alone_blames_the_others(trio):
         trio["qs2"].write(f"{WORK}/{name}", "# edited\n")
     for findings in (launch(trio, *command, **here), check(trio, *command, **here)):
         text = expect(findings, "warning job.sources qs3 qs4")
-        assert "\na b.yaml, layers/no_init.py, model.py, new.py (missing)\nfix: add --sync" in text
+        assert "\na b.yaml, model.py, layers/no_init.py, new.py (missing)\nfix: add --sync" in text
 
 
 def test_the_active_environment_is_missing_on_one_host(trio):
