@@ -10,6 +10,7 @@ mpi_glue_library = static_library('mpi-glue',
   'open_mpi5.c',
   'program.c',
   'store.c',
+  'torch_launcher.c',
   'user_options.c',
   'variables.c',
   dependencies: hostfile_dep)

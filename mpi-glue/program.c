@@ -1,6 +1,7 @@
 #include "mpi-glue/program.h"
 
 #include "base/argv.h"
+#include "mpi-glue/torch_launcher.h"
 
 #include <string.h>
 
@@ -66,18 +67,54 @@ static char *file_of_module(const char *module)
     return g_strconcat(path, ".py", NULL);
 }
 
-static bool is_interpreter(const char *word)
+bool program_is_interpreter(const char *word)
 {
     return g_regex_match_simple("(^|/)(python[0-9.]*|bash|sh)$", word, G_REGEX_RAW, 0);
 }
 
+unsigned program_python_module(char **command, unsigned index)
+{
+    PythonInput input = RUNS_FILE;
+    unsigned last =
+        is_named(command[index], "python*") ? find_python_input(command, index, &input) : 0;
+    return input == RUNS_MODULE ? last : 0;
+}
+
+bool program_runs_another(char **command)
+{
+    return is_named(command[0], wrappers) ||
+           (is_named(command[0], "uv poetry pixi pdm pipenv conda mamba micromamba") &&
+            g_strcmp0(command[1], "run") == 0);
+}
+
+bool program_keeps_search(char **command, unsigned index)
+{
+    for (unsigned i = 0; i < index; i++) {
+        if (!is_named(command[0], wrappers) || word_matches(command[i], changes_the_search))
+            return false;
+    }
+    return true;
+}
+
+static char *launched_script(const TorchLauncher *launcher, bool *must_exist)
+{
+    const char *script = launcher->command[launcher->script];
+    if (launcher->values[MEANS_NO_PYTHON])
+        return NULL;
+    *must_exist = launcher->is_on_path && !launcher->values[MEANS_MODULE];
+    return launcher->values[MEANS_MODULE] ? file_of_module(script) : g_strdup(script);
+}
+
 char *program_script(char **command, bool *must_exist)
 {
+    g_autoptr(TorchLauncher) launcher = torch_launcher_parse(command);
+    if (launcher)
+        return launched_script(launcher, must_exist);
     unsigned i = 0;
-    while (command[i] && is_named(command[0], wrappers) && !is_interpreter(command[i]) &&
+    while (command[i] && is_named(command[0], wrappers) && !program_is_interpreter(command[i]) &&
            !word_matches(command[i], changes_the_search))
         i++;
-    if (!command[i] || !is_interpreter(command[i]))
+    if (!command[i] || !program_is_interpreter(command[i]))
         return NULL;
     /* A module may come from anywhere, and a wrapper may be wrapping some other program. */
     *must_exist = i == 0;

@@ -16,9 +16,19 @@ typedef struct {
     bool has_gloo;
 } Program;
 
-/* The file that `python train.py`, `python -m train` or `bash train.sh` runs, also behind a wrapper
- * such as env; else NULL. `must_exist` is set if the command is sure to need that file. */
+/* The file that `python train.py`, `python -m train`, `torchrun train.py` or `bash train.sh` runs,
+ * also behind a wrapper such as env; else NULL. `must_exist` is set if the command is sure to need
+ * that file. */
 char *program_script(char **command, bool *must_exist);
+
+/* Python or a shell. */
+bool program_is_interpreter(const char *word);
+/* If the words at the index are `python -m NAME`, the index of NAME; else 0. */
+unsigned program_python_module(char **command, unsigned index);
+/* Whether the command runs a program that is among its arguments, as env and `uv run` do. */
+bool program_runs_another(char **command);
+/* Whether the word at the index is looked for along the job's own PATH. */
+bool program_keeps_search(char **command, unsigned index);
 
 /* The arguments for `gpurun-node inspect`. */
 char **program_words_to_inspect(char **command);

@@ -33,6 +33,20 @@ static void set_default(RankVariables *environment, const char *name, const char
         environment->entries = g_environ_setenv(environment->entries, name, value, FALSE);
 }
 
+static void set_default_number(RankVariables *environment, const char *name, unsigned number)
+{
+    g_autofree char *value = g_strdup_printf("%u", number);
+    set_default(environment, name, value);
+}
+
+static void share_cpus(RankVariables *environment, const RankPlace *place)
+{
+    const char *threads = g_environ_getenv(environment->entries, "OMP_NUM_THREADS");
+    if (place->placement.local_size > 1 && (!threads || !*threads))
+        set_number(environment, "OMP_NUM_THREADS",
+                   MAX(place->cpu_count / place->placement.local_size, 1));
+}
+
 static char *first_interface(const RankPlace *place)
 {
     const char *names = place->interfaces;
@@ -59,6 +73,17 @@ static void set_for_torch(RankVariables *environment, const RankPlace *place)
     set(environment, "MASTER_ADDR", place->master_address);
     set_number(environment, "MASTER_PORT", place->master_port);
     set_default(environment, "GLOO_SOCKET_IFNAME", place->interfaces);
+}
+
+/* Trainer() takes its defaults from PL_TRAINER_*. With a run's id, it goes by RANK and WORLD_SIZE,
+ * and fails if the script's own numbers contradict them. */
+static void set_for_lightning(RankVariables *environment, const RankPlace *place)
+{
+    set_default_number(environment, "PL_TRAINER_NUM_NODES", place->host_count);
+    if (place->may_be_launcher && place->placement.local_size == 1)
+        return;
+    set_default_number(environment, "PL_TRAINER_DEVICES", place->placement.local_size);
+    set_default(environment, "TORCHELASTIC_RUN_ID", place->job_id);
 }
 
 static void set_for_horovod_gloo(RankVariables *environment, const RankPlace *place)
@@ -120,6 +145,28 @@ static void set_gpus(RankVariables *environment, const RankPlace *place)
         share_gpus(environment, place);
 }
 
+/* JAX has no variables of its own for a process's number. It reads those of Open MPI 4. */
+static void set_for_jax(RankVariables *environment, const RankPlace *place)
+{
+    g_autofree char *address = g_strdup_printf("%s:%u", place->master_address, place->master_port);
+    g_autofree char *uri = g_strconcat("0.0;tcp://", address, NULL);
+    if (!g_environ_getenv(environment->entries, "JAX_COORDINATOR_PORT"))
+        set_default(environment, "JAX_COORDINATOR_ADDRESS", address);
+    set(environment, "OMPI_MCA_orte_hnp_uri", uri);
+    set_number(environment, "OMPI_COMM_WORLD_SIZE", place->rank_count);
+    set_number(environment, "OMPI_COMM_WORLD_RANK", place->rank);
+    set_number(environment, "OMPI_COMM_WORLD_LOCAL_SIZE", place->placement.local_size);
+    set_number(environment, "OMPI_COMM_WORLD_LOCAL_RANK", place->placement.local_rank);
+    /* Otherwise JAX takes only the GPU that has the local rank's number. */
+    if (place->ranks_per_gpu > 1 || place->rank_count == place->host_count) {
+        g_auto(GStrv) gpus = visible_gpus(environment, place);
+        g_autoptr(GString) numbers = g_string_new("0");
+        for (unsigned i = 1; i < g_strv_length(gpus); i++)
+            g_string_append_printf(numbers, ",%u", i);
+        set_default(environment, "JAX_LOCAL_DEVICE_IDS", numbers->str);
+    }
+}
+
 char **variables_place_rank(char **environment, const RankPlace *place,
                             const Forwarding *forwarding)
 {
@@ -129,8 +176,13 @@ char **variables_place_rank(char **environment, const RankPlace *place,
     set_default(&rank, "PYTHONUNBUFFERED", "1");
     set_for_nccl(&rank, place);
     set_gpus(&rank, place);
-    if (place->master_port)
+    share_cpus(&rank, place);
+    if (place->master_port) {
         set_for_torch(&rank, place);
+        set_for_lightning(&rank, place);
+    }
+    if (place->master_port && place->needs_jax_variables)
+        set_for_jax(&rank, place);
     if (place->store_port)
         set_for_horovod_gloo(&rank, place);
     return rank.entries;

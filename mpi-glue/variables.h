@@ -44,9 +44,15 @@ typedef struct {
     bool gloo;           /* the user or the Horovod build chose the Gloo controller */
     bool under_mpirun;
     unsigned attempt; /* from 1 */
+    unsigned max_restarts;
+    const char *job_id;
+    unsigned cpu_count;   /* that the host's ranks share */
+    bool may_be_launcher; /* the command may start ranks of its own, as a script with torchrun does
+                           */
+    bool needs_jax_variables;
 } RankPlace;
 
-/* Adds what tells a rank its place: for NCCL, torch.distributed and Horovod's Gloo. Takes the
- * environment. */
+/* Adds what tells a rank its place: for NCCL, torch.distributed, Lightning, JAX and Horovod's
+ * Gloo. Takes the environment. */
 char **variables_place_rank(char **environment, const RankPlace *place,
                             const Forwarding *forwarding);

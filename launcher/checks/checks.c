@@ -66,6 +66,7 @@ static const Check checks[] = {
      check_libraries, .probes = PROBE_BIT(PROBE_LIBRARIES), DEPENDENCY},
     {"job.path", ALWAYS, "a path of --require-path is missing",
      check_required_paths, .probes = PROBE_BIT(PROBE_REQUIRED_PATHS)},
+    {"job.world", ALWAYS, "the ranks will not train as one job", check_world},
     {"mpi.missing", ALWAYS, "MPI is missing", check_mpi_daemon,
      .probes = PROBE_BIT(PROBE_MPI_VERSION), DEPENDENCY},
     {"mpi.version", ALWAYS, "MPI is of another version",

@@ -22,6 +22,9 @@ FleetCheck check_mpi_versions, check_mpi_options;
 HostCheck check_imports, check_horovod_build, check_framework_gpus;
 FleetCheck check_versions;
 
+/* world.c */
+HostCheck check_world;
+
 /* image.c */
 HostCheck check_image_cuda;
 FleetCheck check_image_copies;

@@ -17,4 +17,5 @@ launcher_sources += files(
   'nccl_filter.c',
   'net.c',
   'rdma.c',
-  'sources.c')
+  'sources.c',
+  'world.c')

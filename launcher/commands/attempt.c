@@ -5,7 +5,7 @@
 
 static void show_command(Context *context, GError **error)
 {
-    if (!context->plan->mode.mpi) {
+    if (!context->plan->mode.mpi || context->spec->replaces_launcher) {
         console_say("there is no mpirun command to show: gpurun would start these ranks itself");
         return;
     }

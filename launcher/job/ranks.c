@@ -1,10 +1,12 @@
 #include "launcher/job/ranks.h"
 
+#include "base/argv.h"
 #include "launcher/job/cause.h"
 #include "launcher/job/input.h"
 #include "launcher/job/rendezvous.h"
 #include "launcher/job/runtime.h"
 #include "mpi-glue/cuda.h"
+#include "mpi-glue/torch_launcher.h"
 
 #include <string.h>
 #include <sys/wait.h>
@@ -35,7 +37,16 @@ bool rank_is_running(const Rank *rank)
     return process && !process->exited && !process->ended;
 }
 
-static char **environment_of(const Rank *rank)
+/* Open MPI 4 sets them itself, and they might mislead a program that uses MPI or starts ranks. */
+static bool needs_jax_variables(const Facts *facts, const Mpi *mpi)
+{
+    return (facts->has_jax || any_word_matches(facts->environment, "JAX_*")) &&
+           facts->program->kind == PROGRAM_OTHER && !facts->launcher_python &&
+           !(mpi && g_str_equal(mpi->daemon, "orted"));
+}
+
+/* The launcher is NULL unless gpurun does its work. */
+static char **environment_of(const Rank *rank, const TorchLauncher *launcher)
 {
     const Launch *launch = rank->launch;
     const LaunchHost *host = rank->host;
@@ -62,8 +73,15 @@ static char **environment_of(const Rank *rank)
         .gloo = mode->gloo,
         .under_mpirun = mode->mpi,
         .attempt = launch->job->generation.number,
+        .max_restarts = launch->spec->max_restarts,
+        .job_id = launch->spec->job_id,
+        .cpu_count = host->facts->cpu_count,
+        .may_be_launcher = !launcher && (!host->facts->runs_python || host->facts->launcher_python),
+        .needs_jax_variables = needs_jax_variables(host->facts, mode->mpi),
     };
     rendezvous_describe(launch->rendezvous, &place);
+    if (launcher)
+        environment = torch_launcher_variables(launcher, environment, &place);
     environment = variables_place_rank(environment, &place, &launch->spec->forwarding);
     /* Last, so that what --mpi-args sets wins. */
     return mode->mpi ? runtime_add_variables(launch->runtime, rank, environment) : environment;
@@ -137,9 +155,16 @@ static void start(Rank *rank)
 {
     Launch *launch = rank->launch;
     const Facts *facts = rank->host->facts;
-    g_auto(GStrv) environment = environment_of(rank);
+    g_autoptr(TorchLauncher) launcher = launch->spec->replaces_launcher && facts->launcher_python
+                                            ? torch_launcher_parse(facts->command)
+                                            : NULL;
+    unsigned local_rank = g_array_index(launch->placements, Placement, rank->number).local_rank;
+    g_auto(GStrv) command = launcher ? torch_launcher_command(launcher, facts->launcher_python,
+                                                              facts->has_torch_1, local_rank)
+                                     : g_strdupv(facts->command);
+    g_auto(GStrv) environment = environment_of(rank, launcher);
     rank->gpu = gpu_of(rank, environment);
-    Spawn spawn = {facts->command,
+    Spawn spawn = {command,
                    environment,
                    facts->workdir,
                    SPAWN_RANK | (rank->number == 0 ? SPAWN_INPUT : 0),

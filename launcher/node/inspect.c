@@ -4,6 +4,7 @@
 #include "python.h"
 
 #include <limits.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,6 +43,14 @@ static void print_python(unsigned index, const char *path)
         return;
     printf("%u python %s\n", index, path);
     glob_t modules;
+    static const char *const packages[][2] = {{"jax", "jax/distributed.py"},
+                                              {"torch-1", "torch-1.*-info"}};
+    for (size_t i = 0; i < sizeof packages / sizeof *packages; i++) {
+        if (python_find_files(path, packages[i][1], &modules)) {
+            printf("%u %s yes\n", index, packages[i][0]);
+            globfree(&modules);
+        }
+    }
     if (!python_find_files(path, "horovod/*/mpi_lib*.so", &modules))
         return;
     char prefix[32];
@@ -69,13 +78,27 @@ static size_t read_line(const Mapping *file, size_t offset, char line[MAX_LINE])
     return offset + length + 1;
 }
 
+/* Whether the line may tell how the script's ranks find each other. */
+static bool is_telling(const char *line)
+{
+    static const char *const words[] = {
+        "horovod",    "import lightning", "from lightning",     "pytorch_lightning", "torchrun",
+        "deepspeed ", "distributed.run",  "distributed.launch", "accelerate launch", "nnodes",
+        "node_rank",  "num_machines",     "--config_file",      "--hostfile",        "LOCAL_RANK"};
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
+        if (strcasestr(line, words[i]))
+            return true;
+    }
+    return false;
+}
+
 static void print_source(unsigned index, const Mapping *file)
 {
     char line[MAX_LINE];
     unsigned count = 0;
     for (size_t at = 0; at < file->length && at < MAX_SCRIPT_BYTES && count < MAX_SOURCE_LINES;) {
         at = read_line(file, at, line);
-        if (strstr(line, "horovod")) {
+        if (is_telling(line)) {
             printf("%u source %s\n", index, line);
             count++;
         }
@@ -96,6 +119,22 @@ static void follow_shebang(unsigned index, const Mapping *file)
         print_python(index, path);
     else if (word && is_sure)
         printf("%u lacks %s\n", index, word);
+}
+
+/* pip and conda start a script through sh if the path of its Python is long, and pyenv has shims.
+ * That Python is beside the script. */
+static bool find_python_beside(const char *script, const Mapping *file, char path[PATH_MAX])
+{
+    char line[MAX_LINE], real[PATH_MAX];
+    size_t second = read_line(file, 0, line);
+    if (second < file->length && second < MAX_SCRIPT_BYTES)
+        read_line(file, second, line);
+    if (strncmp(line, "'''exec' ", strlen("'''exec' ")) != 0 && !strstr(script, "/shims/"))
+        return false;
+    if (!realpath(script, real))
+        return false;
+    snprintf(path, PATH_MAX, "%.*s/python", (int)(strrchr(real, '/') - real), real);
+    return can_run(path);
 }
 
 static void print_digest(unsigned index, const char *path)
@@ -121,7 +160,11 @@ static void inspect_program(unsigned index, const char *path)
         binary_print_libraries(&file, prefix);
         print_python(index, path);
     } else {
-        follow_shebang(index, &file);
+        char python[PATH_MAX];
+        if (find_python_beside(path, &file, python))
+            print_python(index, python);
+        else
+            follow_shebang(index, &file);
         print_source(index, &file);
     }
     mapping_close(&file);
@@ -129,6 +172,10 @@ static void inspect_program(unsigned index, const char *path)
 
 int applet_inspect(char **words)
 {
+    cpu_set_t cpus;
+    printf("0 cpus %ld\n", sched_getaffinity(0, sizeof cpus, &cpus) == 0
+                               ? CPU_COUNT(&cpus)
+                               : sysconf(_SC_NPROCESSORS_ONLN));
     for (unsigned index = 0; words[index]; index++) {
         char path[PATH_MAX];
         Mapping file;

@@ -22,6 +22,8 @@ void facts_free(Facts *facts)
     g_free(facts->python);
     g_free(facts->lacked_interpreter);
     g_free(facts->script);
+    g_free(facts->script_lines);
+    g_free(facts->launcher_python);
     g_free(facts->script_digest);
     g_free(facts->resolved);
     g_clear_pointer(&facts->project, project_unref);

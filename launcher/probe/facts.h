@@ -29,11 +29,17 @@ typedef struct {
     char *python;
     char *lacked_interpreter; /* that its #! line names */
     char *script;
+    char *script_lines;    /* those that tell how its ranks find each other */
+    char *launcher_python; /* that of a command such as torchrun; see torch_launcher.h */
     char *script_digest;
     gint64 script_time; /* of its last change */
     char *resolved;     /* where PATH leads for the command's Python, or else for its first word */
 
     Project *project; /* the launching machine's, which all hosts share; never NULL */
+
+    bool has_jax, has_torch_1; /* the command's Python, or else that on PATH */
+    bool runs_python;          /* itself, and not from a shell script */
+    unsigned cpu_count;        /* that the job may use */
 
     GHashTable *tools; /* of mpirun, the MPIs' daemons and nvidia-smi: name to path, if on PATH */
     char *mpi_digest;  /* of mpirun and the daemons */

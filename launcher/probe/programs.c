@@ -1,6 +1,8 @@
 /* What the job's PATH finds on a host. */
 #include "base/argv.h"
+#include "base/match.h"
 #include "launcher/probe/prober.h"
+#include "mpi-glue/torch_launcher.h"
 
 #include <string.h>
 
@@ -36,6 +38,7 @@ static void read_script(Facts *facts, char **lines, unsigned index)
     const char *time = digest ? strchr(digest, ' ') : NULL;
     replace(&facts->script_digest, time ? g_strndup(digest, time - digest) : NULL);
     facts->script_time = time ? g_ascii_strtoll(time, NULL, 10) : 0;
+    replace(&facts->script_lines, program_inspected(lines, index, "source"));
 }
 
 /* The Python that a wrapper or a shell script is likely to start; empty if there is no sign of one.
@@ -77,6 +80,37 @@ static void read_command(Facts *facts, char **lines, unsigned index)
     }
 }
 
+/* Behind `uv run` and its like, the launcher's Python is found as the launcher would have been. */
+static char *python_of(const TorchLauncher *launcher, char **lines)
+{
+    char *word = launcher->command[launcher->program];
+    if (program_is_interpreter(word))
+        return g_strdup(word);
+    if (launcher->is_on_path)
+        return program_inspected(lines, launcher->program, "python");
+    const char *slash = strrchr(word, '/');
+    return g_strdup_printf("%.*spython", slash ? (int)(slash + 1 - word) : 0, word);
+}
+
+/* The command's words come before `count`, and PATH's python3 is at `fallback`. */
+static void read_python(Facts *facts, char **lines, unsigned count, unsigned fallback)
+{
+    unsigned index = fallback;
+    for (unsigned i = 0; i < count; i++) {
+        g_autofree char *python = program_inspected(lines, i, "python");
+        index = python ? i : index;
+    }
+    g_autofree char *jax = program_inspected(lines, index, "jax");
+    g_autofree char *torch_1 = program_inspected(lines, index, "torch-1");
+    g_autofree char *cpus = program_inspected(lines, 0, "cpus");
+    facts->runs_python = index != fallback;
+    facts->has_jax = jax;
+    facts->has_torch_1 = torch_1;
+    facts->cpu_count = (unsigned)CLAMP(leading_number(cpus), 1, G_MAXUINT16);
+    g_autoptr(TorchLauncher) launcher = torch_launcher_parse(facts->command);
+    replace(&facts->launcher_python, launcher ? python_of(launcher, lines) : NULL);
+}
+
 static bool inspect(Prober *prober, char **environment)
 {
     Facts *facts = prober->facts;
@@ -88,6 +122,9 @@ static bool inspect(Prober *prober, char **environment)
     g_autofree char *script = program_script(facts->command, &(bool){false});
     argv_add(argv, facts->command[0], script ? script : "", python_behind(facts->command, script),
              NULL);
+    unsigned fallback = argv->len - 2;
+    if (facts->command[0] && !word_matches(facts->command[0], "python* */python*"))
+        argv_add(argv, "python3", NULL);
     g_ptr_array_add(argv, NULL);
     g_autoptr(Stream) process =
         remote_collect(prober->connection->job_helper,
@@ -98,6 +135,7 @@ static bool inspect(Prober *prober, char **environment)
     g_auto(GStrv) lines = g_strsplit(process->output->str, "\n", -1);
     read_tools(facts, lines, g_strv_length(words));
     read_command(facts, lines, g_strv_length(words) + g_strv_length((char **)tools));
+    read_python(facts, lines, g_strv_length(words), fallback);
     program_free(facts->program);
     facts->program = program_read(facts->command, process->output->str);
     return true;

@@ -38,7 +38,8 @@ bool prober_slots(Prober *prober)
     Facts *facts = prober->facts;
     unsigned given = prober->connection->host->slots;
     unsigned sharing = prober->connection->spec->ranks_per_gpu;
-    if ((!given || sharing > 1) && facts_tool(facts, "nvidia-smi") && !count_gpus(prober))
+    bool needs_count = !given || sharing > 1 || (given == 1 && facts->has_jax);
+    if (needs_count && facts_tool(facts, "nvidia-smi") && !count_gpus(prober))
         return false;
     unsigned found = count_visible(facts) * sharing / prober->workload->gpus_per_slot;
     facts->slots = given ? given : CLAMP(found, 1, HOST_MAX_SLOTS);

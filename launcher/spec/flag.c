@@ -1,5 +1,6 @@
 #include "launcher/spec/flag.h"
 
+#include "base/argv.h"
 #include "base/text.h"
 #include "launcher/spec/suggest.h"
 
@@ -34,8 +35,31 @@ static void find_inexact(GArray *matches, const char *word, const char *stem, bo
     }
 }
 
+/* NULL unless the option is one of another launcher. */
+static const char *hint_for(const char *stem)
+{
+    static const char *const hints[][2] = {
+        {"nproc-per-node num-gpus",
+         "give each host's ranks as its slots, as in -H qs2:4,qs3:4, or use -np on one machine"},
+        {"nnodes num-nodes num-machines", "name the hosts, as in -H qs2:4,qs3:4"},
+        {"num-processes", "give the number of ranks with -np"},
+        {"include", "choose hosts with -H and their GPUs with --gpus, as in -H qs2 --gpus qs2:0,1"},
+        {"node-rank master-addr master-port rdzv-* standalone",
+         "leave it out, as gpurun tells the ranks where to meet"},
+    };
+    g_autofree char *name = g_strdelimit(g_strdup(stem + strspn(stem, "-")), "_", '-');
+    for (size_t i = 0; i < G_N_ELEMENTS(hints); i++) {
+        if (word_matches(name, hints[i][0]))
+            return hints[i][1];
+    }
+    return NULL;
+}
+
 static bool refuse_unknown(const char *stem, GError **error)
 {
+    if (hint_for(stem))
+        return input_error_about(error, stem, "is an option of another launcher; %s",
+                                 hint_for(stem));
     const char *mpirun_options[] = {
         "mca",        "bind-to",           "map-by", "npernode", "oversubscribe",
         "tag-output", "allow-run-as-root", NULL};

@@ -17,4 +17,5 @@ launcher_sources += files(
   'suggest.c',
   'value.c',
   'volume.c',
+  'world.c',
   'yamlfile.c')

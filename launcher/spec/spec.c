@@ -7,6 +7,7 @@
 #include "launcher/spec/inifile.h"
 #include "launcher/spec/scope.h"
 #include "launcher/spec/value.h"
+#include "launcher/spec/world.h"
 #include "launcher/spec/yamlfile.h"
 #include "mpi-glue/cuda.h"
 #include "mpi-glue/program.h"
@@ -158,6 +159,8 @@ JobSpec *spec_load(char **argv, GError **error)
     SpecBuilder builder = builder_with_defaults();
     bool ok = fill_builder(&builder, argv, error);
     g_autoptr(JobSpec) spec = take_spec(&builder);
+    if (ok && (spec->subcommand == SUBCOMMAND_RUN || spec->subcommand == SUBCOMMAND_CHECK))
+        ok = world_resolve(spec, argv, error);
     resolve_subcommand(spec);
     spec->forwarding =
         (Forwarding){g_get_environ(), spec->withheld, spec->variables, spec->no_torch_env};

@@ -107,7 +107,8 @@ typedef struct {
     GHashTable *variables; /* name to value: [env], -x, and Horovod's options */
     GPtrArray *withheld;   /* glob patterns of names that are not forwarded */
     bool no_torch_env;
-    Forwarding forwarding; /* those three, and our own environment */
+    bool replaces_launcher; /* the command is one of torch_launcher.h, and gpurun does its work */
+    Forwarding forwarding;  /* those three, and our own environment */
 
     double grace;         /* seconds; default 30 */
     double host_timeout;  /* seconds; default 300 */

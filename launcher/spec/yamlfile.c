@@ -177,3 +177,26 @@ bool yamlfile_load(const char *path, GPtrArray *choices, GPtrArray *notices, GEr
     yaml_parser_delete(&parser);
     return ok;
 }
+
+char *yamlfile_lookup(const char *text, const char *key)
+{
+    yaml_parser_t parser;
+    yaml_document_t document;
+    yaml_parser_initialize(&parser);
+    yaml_parser_set_input_string(&parser, (const unsigned char *)text, strlen(text));
+    bool is_loaded = yaml_parser_load(&parser, &document);
+    yaml_parser_delete(&parser);
+    if (!is_loaded)
+        return NULL;
+    const yaml_node_t *root = yaml_document_get_root_node(&document), *value = NULL;
+    if (root && root->type == YAML_MAPPING_NODE) {
+        for (const yaml_node_pair_t *pair = root->data.mapping.pairs.start;
+             pair < root->data.mapping.pairs.top; pair++) {
+            if (g_strcmp0(text_of(yaml_document_get_node(&document, pair->key)), key) == 0)
+                value = yaml_document_get_node(&document, pair->value);
+        }
+    }
+    char *found = value && !is_null(value) ? g_strdup(text_of(value)) : NULL;
+    yaml_document_delete(&document);
+    return found;
+}

@@ -1,4 +1,4 @@
-"""The real MPIs and Horovod builds that tools/install-peers put in the cache."""
+"""The real MPIs, Horovod builds and frameworks that tools/install-peers put in the cache."""
 
 import os
 import subprocess
@@ -13,6 +13,7 @@ FOLDERS = {
     "horovod_mpich": "horovod-mpich",
     "horovod_openmpi": "horovod-openmpi",
     "horovod_gloo": "horovod-gloo",
+    "frameworks": "frameworks",
 }
 
 

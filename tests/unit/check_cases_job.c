@@ -29,6 +29,16 @@
 
 // clang-format off
 const Case job_cases[] = {
+    {"script lines = import lightning as L", "warning job.world qs3", "has 1 rank and qs2 has 2*-H qs2:1,qs3:1",
+     .options = "-H qs2:2,qs3:1"},
+    SILENT("script lines = import lightning as L"),
+    {"script lines = exec torchrun --nnodes 3 t.py", "warning job.world qs[2-4]", "a separate job",
+     .options = "-- bash run.sh"},
+    {"script lines = torchrun t.py", "warning job.world qs[2-3]", "--nnodes $GROUP_WORLD_SIZE",
+     .options = "-H qs2:1,qs3:1 -- bash run.sh"},
+    {"", "warning job.world qs[2-4]", "a separate job", .options = "-- sh -c 'cd a && deepspeed t.py'"},
+    SILENT("script lines = torchrun \\\n--nnodes 2", "-H qs2:1,qs3:1 -- bash run.sh"),
+    SILENT("script lines = # torchrun t.py\npython t.py --deepspeed c.json", "-- bash run.sh"),
     {"on qs3; " NO_FOLDER, "error job.workdir qs3", "qs3 has no folder /work*add --sync",
      .options = NO_SOURCES "--workdir /work"},
     {"on qs3; " NO_FOLDER, "error job.workdir qs3", "no folder /work", .options = NO_SOURCES},

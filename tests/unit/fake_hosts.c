@@ -349,6 +349,7 @@ static Facts *make_facts(const Fake *fake, const Host *host)
             g_str_has_prefix(command[0], "python") ? g_strdup(text_of(fake, "program")) : NULL,
         .lacked_interpreter = g_strdup(text_of(fake, "lacked interpreter")),
         .script = script,
+        .script_lines = g_strdup(text_of(fake, "script lines")),
         .lacks_script = must_exist && !digest,
         .script_digest = g_strdup(digest),
         .script_time = number_of(text_of(fake, "script time")),

@@ -49,6 +49,7 @@ units = [
   'sync',
   'variables',
   'wire',
+  'world',
   'yamlfile',
 ]
 
