@@ -185,15 +185,19 @@ void torch_launcher_free(TorchLauncher *launcher)
     g_free(launcher);
 }
 
+/* With one slot a host, each host's own config file may make one world as it is. */
+#define AS_TYPED_VARIABLE "GPURUN_AS_TYPED"
+
 /* accelerate turns its options and its config file into variables, by rules that change with each
  * release. So the real one runs, up to where it would start processes, and then becomes the rank.
  * The arguments are its options, "--" and the rank's command. Without ACCELERATE_USE_CPU, each rank
  * of a job on CPUs trains alone. KMP_AFFINITY would put all of a host's ranks on one core. */
 static const char through_accelerate[] =
-    "import os, sys\n"
+    "import os, shlex, sys\n"
     "sys.path = [folder for folder in sys.path if folder]\n"
     "import torch, torch.distributed.run\n"
     "from accelerate.commands import launch\n"
+    "typed = shlex.split(os.environ.pop('" AS_TYPED_VARIABLE "', ''))\n"
     "end, own = sys.argv.index('--'), dict(os.environ)\n"
     "def become_rank(variables):\n"
     "    variables = dict(variables)\n"
@@ -214,6 +218,11 @@ static const char through_accelerate[] =
     "os.path.isfile(launch.default_config_file)):\n"
     "    config = launch.load_config_from_file(args.config_file)\n"
     "    if config.num_machines > 1 and 0 < config.num_processes != int(own['WORLD_SIZE']):\n"
+    "        if typed and config.num_machines == int(own['WORLD_SIZE']):\n"
+    "            if own['RANK'] == '0':\n"
+    "                print('gpurun: the config file is for these hosts, so accelerate launch '\n"
+    "                      'runs as typed', file=sys.stderr, flush=True)\n"
+    "            os.execvp(typed[0], typed)\n"
     "        sys.exit('gpurun: the config file of accelerate has num_processes: %d; give the hosts "
     "'\n"
     "                 'as many slots, or add --num_processes %s after accelerate launch'\n"
@@ -293,6 +302,10 @@ char **torch_launcher_variables(const TorchLauncher *launcher, char **environmen
     add_default(&environment, "ROLE_NAME", launcher->values[MEANS_ROLE]);
     add_default(&environment, "ROLE_NAME", "default");
     add_default(&environment, "TORCH_NCCL_ASYNC_ERROR_HANDLING", "1");
+    if (launcher->kind == LAUNCHER_ACCELERATE && place->rank_count == place->host_count) {
+        g_autofree char *typed = argv_to_shell(launcher->command + launcher->program);
+        add_default(&environment, AS_TYPED_VARIABLE, typed);
+    }
     if (launcher->kind != LAUNCHER_ACCELERATE && place->placement.local_size > 1)
         add_default(&environment, "OMP_NUM_THREADS", "1");
     return environment;

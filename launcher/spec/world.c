@@ -233,13 +233,20 @@ static bool works_as_typed(const World *world, Layout layout)
     bool fits = allows_host_count(world, layout.host_count);
     if (layout.host_count == 1)
         return fits || values[MEANS_ADDRESS] || values[MEANS_HOSTFILE];
-    /* A static rendezvous needs another --node_rank on each host. */
-    return fits && values[MEANS_HOST_COUNT] && values[MEANS_ADDRESS] && values[MEANS_BACKEND] &&
-           !g_str_equal(values[MEANS_BACKEND], "static");
+    if (!fits || !values[MEANS_HOST_COUNT] || !values[MEANS_ADDRESS])
+        return false;
+    /* A static rendezvous needs another node rank on each host, which only a file can give. */
+    if (world->launcher->kind == LAUNCHER_ACCELERATE &&
+        number_of(world, MEANS_RANK_COUNT) > layout.rank_count &&
+        !any_word_matches(world->launcher->command, "--machine?rank*"))
+        return true;
+    return values[MEANS_BACKEND] && !g_str_equal(values[MEANS_BACKEND], "static");
 }
 
-static bool refuse(const World *world, char **argv, GError **error)
+static bool refuse(const World *world, char **typed, GError **error)
 {
+    g_auto(GStrv) argv = g_strdupv(typed);
+    spec_conceal_values(world->spec, argv);
     const TorchLauncher *launcher = world->launcher;
     unsigned offset = g_strv_length(argv) - g_strv_length(launcher->command), next = 0;
     GPtrArray *words = argv_new();

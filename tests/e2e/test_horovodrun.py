@@ -108,6 +108,7 @@ def test_ranks_see_the_same(cluster, peers, horovod, line):
 def test_check_build_prints_the_same(cluster, peers):
     env = peers.horovod_gloo.env
     theirs = cluster["qs2"].run(["horovodrun", "--check-build"], env=env).stdout
-    ours = cluster.gpurun("--check-build", on=cluster["qs2"], env=env, check=True).stdout
+    options = ["--check-build", "--start-timeout=100"]
+    ours = cluster.gpurun(*options, on=cluster["qs2"], env=env, check=True).stdout
     assert "[X] Gloo" in theirs
     assert ours.rstrip() == theirs.rstrip()

@@ -141,6 +141,20 @@ def test_accelerate_with_a_config_file_for_one_machine(cluster, train):
 
 
 @pytest.mark.slow
+def test_accelerate_with_a_config_file_on_each_host_runs_as_typed(make_cluster, peers):
+    cluster = make_cluster("qs2", "qs3")
+    for rank, host in enumerate(cluster.hosts):
+        host.write(
+            "/root/.cache/huggingface/accelerate/default_config.yaml",
+            "distributed_type: MULTI_GPU\nnum_machines: 2\nnum_processes: 4\n"
+            f"machine_rank: {rank}\nmain_process_ip: qs2\nmain_process_port: 29401\n",
+        )
+    command = ("accelerate", "launch", "--no_python", "sh", "-c", "echo $RANK of $WORLD_SIZE")
+    result = cluster.gpurun(*PAIR, *command, env=peers.frameworks.env, timeout=600, check=True)
+    assert sorted(re.findall(r"\d of \d", result.stdout)) == [f"{rank} of 4" for rank in range(4)]
+
+
+@pytest.mark.slow
 def test_transformers_under_accelerate(train):
     seen = train(*PAIR, "accelerate", "launch", "--cpu", "--debug", SCRIPT, "transformers")
     assert column(seen, "steps") == [2, 2]

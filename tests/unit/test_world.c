@@ -124,7 +124,9 @@ static void one_line_says_what_was_done(void)
 static void a_launcher_that_makes_one_world_itself_runs_as_typed(void)
 {
     test_write_file("hosts", "a slots=4\nb slots=4\n");
+    test_write_file("own.yaml", "num_machines: 2\nnum_processes: 8\nmain_process_ip: a\n");
     const char *commands[] = {
+        "-H a:1,b:1 accelerate launch --config_file own.yaml t.py",
         "-H a:1,b:1 torchrun " RENDEZVOUS "t.py",
         "-H a,b torchrun --numa-binding node " RENDEZVOUS "t.py",
         "-H a:1,b:1 -x PET_NNODES=2 torchrun --nproc_per_node 4 t.py",
@@ -153,6 +155,8 @@ static void contradictions_get_a_command_that_works(void)
         {"-H a:1,b:1 torchrun --nnodes 2 --nproc_per_node 4 --master_addr a t.py", "has 1",
          "-H a:1,b:1 torchrun --nnodes 2 --master_addr a t.py"},
         {"-H a:4,b:2 torchrun --nproc_per_node 4 t.py", "has 2", "-H a:4,b:2 torchrun t.py"},
+        {"-H a -x K=secret torchrun --nnodes 2 t.py", "1 host.",
+         "-H a -x 'K=******' torchrun t.py"},
         {"-H a torchrun --nnodes 2 t.py", "1 host.", "-H a torchrun t.py"},
         {TWO_BY_FOUR "torchrun --nnodes 3:4 t.py", "2 hosts", TWO_BY_FOUR "torchrun t.py"},
         {TWO_BY_FOUR "torchrun --new 1 t.py", "--new 1 is not", TWO_BY_FOUR "torchrun t.py"},
