@@ -10,6 +10,8 @@ static Allocation *check_hosts(Context *context, Workload workload, GPtrArray *h
     context_probe_hosts(context, hosts,
                         &(ProbeRequest){spec, workload, DEPTH_CHECKS, checks_probes(spec),
                                         context->sync ? sync_host : NULL, context->sync});
+    if (context->sync && !sync_await_files(context->sync, error))
+        return NULL;
     if (context->sync)
         sync_report(context->sync);
     Allocation *allocation = allocation_make(

@@ -14,6 +14,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define SUBMODULE_MODE "160000 "
+
 enum {
     GIT_NO_MATCH = 1,
 };
@@ -103,17 +105,36 @@ static bool has(const Git *git, const char *folder, const char *name)
     return g_file_test(path, G_FILE_TEST_EXISTS);
 }
 
-/* The folder is empty or ends with a slash. The option may be NULL. */
-static bool list_checkout(const Git *git, const char *folder, const char *git_dir,
-                          const char *option, GPtrArray *paths)
+static bool list_files(const Git *git, const char *folder, const char *git_dir, char **options,
+                       const char *prefix, GPtrArray *paths)
 {
     GPtrArray *words = argv_new();
     argv_add(words, "-C", *folder ? folder : ".", NULL);
     if (git_dir)
         argv_add(words, "--git-dir", git_dir, "--work-tree=.", NULL);
-    argv_add(words, "ls-files", "-z", "--cached", "--others", "--exclude-standard", option, NULL);
+    argv_add(words, "ls-files", "-z", NULL);
+    argv_add_all(words, options);
     g_auto(GStrv) argv = argv_finish(words);
-    return ask_git(git, argv, NULL, folder, paths);
+    return ask_git(git, argv, NULL, prefix, paths);
+}
+
+/* The folder is empty or ends with a slash. The option may be NULL. The path of a submodule, or of
+ * any other repository inside, ends with a slash. */
+static bool list_checkout(const Git *git, const char *folder, const char *git_dir,
+                          const char *option, GPtrArray *paths)
+{
+    g_autoptr(GPtrArray) tracked = argv_new();
+    if (!list_files(git, folder, git_dir, WORDS("--stage"), "", tracked))
+        return false;
+    for (unsigned i = 0; i < tracked->len; i++) {
+        const char *line = tracked->pdata[i], *tab = strchr(line, '\t');
+        if (tab)
+            g_ptr_array_add(paths,
+                            g_strconcat(folder, tab + 1,
+                                        g_str_has_prefix(line, SUBMODULE_MODE) ? "/" : "", NULL));
+    }
+    return list_files(git, folder, git_dir, WORDS("--others", "--exclude-standard", option), folder,
+                      paths);
 }
 
 static bool list_top(Git *git, GPtrArray *paths)
@@ -140,8 +161,9 @@ static bool list_inner(const Git *git, GPtrArray *paths)
 {
     for (unsigned i = 0; i < paths->len; i++) {
         char *path = paths->pdata[i];
-        if (g_str_has_suffix(path, "/"))
-            path[strlen(path) - 1] = '\0';
+        if (!g_str_has_suffix(path, "/"))
+            continue;
+        path[strlen(path) - 1] = '\0';
         g_autofree char *whole = g_build_filename(git->top, path, NULL);
         if (!has(git, path, "/.git") || g_file_test(whole, G_FILE_TEST_IS_SYMLINK) ||
             g_str_has_suffix(path, "/."))

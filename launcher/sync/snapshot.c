@@ -109,7 +109,7 @@ static bool check_size(const Snapshot *self, unsigned limit_mebibytes, GError **
 }
 
 /* Every file is read every time, since times and sizes miss an edit within one tick. */
-static bool add_digests(Snapshot *self, GError **error)
+bool snapshot_read_files(Snapshot *self, GError **error)
 {
     gint64 recent = (g_get_real_time() / G_USEC_PER_SEC - RECENT_SECONDS) * NANOSECONDS;
     for (unsigned i = 0; i < self->entries->len; i++) {
@@ -143,8 +143,7 @@ Snapshot *snapshot_take(unsigned limit_mebibytes, GError **error)
         return NULL;
     }
     self->paths = git_list_files(self->folder, 0, self->warnings, error);
-    bool ok = self->paths && add_entries(self, error) && check_size(self, limit_mebibytes, error) &&
-              add_digests(self, error);
+    bool ok = self->paths && add_entries(self, error) && check_size(self, limit_mebibytes, error);
     return ok ? g_steal_pointer(&self) : NULL;
 }
 

@@ -15,8 +15,10 @@ typedef struct {
     GPtrArray *paths;  /* owns the entries' */
 } Snapshot;
 
-/* Refuses our home, and more than the limit before it reads any file. It blocks. */
+/* Reads no file yet. It refuses our home, and more than the limit. This and the next block. */
 Snapshot *snapshot_take(unsigned limit_mebibytes, GError **error);
+/* Adds the digests and the listing. */
+bool snapshot_read_files(Snapshot *self, GError **error);
 void snapshot_free(Snapshot *snapshot);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Snapshot, snapshot_free)
 

@@ -1,6 +1,7 @@
 #include "launcher/sync/sync.h"
 
 #include "base/printable.h"
+#include "base/text.h"
 #include "hostfile/groups.h"
 #include "hostfile/hostset.h"
 #include "launcher/fleet/job_record.h"
@@ -23,6 +24,9 @@ struct Sync {
     GHashTable *copied;    /* a set of Host */
     GHashTable *summaries; /* Host to a line */
     bool was_announced;
+    bool is_reading; /* the snapshot's files, which nothing else may touch meanwhile */
+    GError *unreadable;
+    GCond change;
 };
 
 /* One run of the sync applet. */
@@ -41,6 +45,24 @@ typedef struct {
     unsigned removed;
 } Transfer;
 
+/* While the hosts are being logged in to. */
+static void read_files(void *data)
+{
+    Sync *sync = data;
+    task_step_aside();
+    snapshot_read_files(sync->snapshot, &sync->unreadable);
+    task_step_back();
+    sync->is_reading = false;
+    g_cond_broadcast(&sync->change);
+}
+
+bool sync_await_files(Sync *sync, GError **error)
+{
+    while (sync->is_reading)
+        task_wait(&sync->change, DEADLINE_NEVER);
+    return !sync->unreadable || input_error(error, "%s", sync->unreadable->message);
+}
+
 Sync *sync_new(const JobSpec *spec, GError **error)
 {
     gint64 start = g_get_monotonic_time();
@@ -51,13 +73,14 @@ Sync *sync_new(const JobSpec *spec, GError **error)
     console_progress(NULL);
     if (!snapshot)
         return NULL;
-    console_trace("reading the folder took %.3f s", seconds_since(start));
+    console_trace("listing the folder took %.3f s", seconds_since(start));
     g_autofree char *warnings = printable_tail(snapshot->warnings->str, 5);
     if (*warnings)
         console_say("--sync: git says: %s", warnings);
     Sync *sync = g_new(Sync, 1);
     *sync = (Sync){spec, snapshot, g_hash_table_new(NULL, NULL),
-                   g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+                   g_hash_table_new_full(NULL, NULL, NULL, g_free), .is_reading = true};
+    task_start(read_files, sync);
     return sync;
 }
 
@@ -65,6 +88,8 @@ void sync_free(Sync *sync)
 {
     if (!sync)
         return;
+    sync_await_files(sync, NULL);
+    g_clear_error(&sync->unreadable);
     snapshot_free(sync->snapshot);
     g_hash_table_unref(sync->copied);
     g_hash_table_unref(sync->summaries);
@@ -348,6 +373,8 @@ bool sync_host(const Connection *connection, GPtrArray *findings, void *data)
     g_auto(Transfer) transfer = {sync, connection, folder};
     bool has_copy = g_hash_table_contains(sync->copied, host);
     if (!folder || (!has_copy && !check_other_jobs(&transfer, findings)))
+        return false;
+    if (!sync_await_files(sync, NULL))
         return false;
     bool copies = !has_copy && !sync->spec->dry_run;
     bool ok = run_applet(&transfer, copies, tree_identity(&sync->snapshot->tree));

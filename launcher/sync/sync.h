@@ -7,6 +7,8 @@ typedef struct Sync Sync;
 
 /* Takes the snapshot that every host gets. Only for tasks. */
 Sync *sync_new(const JobSpec *spec, GError **error);
+/* False if a file of the folder cannot be read. No host has then got a copy. */
+bool sync_await_files(Sync *sync, GError **error);
 void sync_free(Sync *sync);
 
 /* A ProbeRequest's `prepare`. A host gets its copy once: at a restart it is only compared, so that

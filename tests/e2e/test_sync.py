@@ -319,3 +319,15 @@ def test_with_image_the_folder_is_the_host_s(project, sanitized):
     shutil.rmtree(project.qs2)
     project.gpurun("fetch", *HOSTS, *image[:2], "result", check=True)
     assert [path.parent.name for path in project.here.glob("*/result")] == ["qs3"]
+
+
+def test_a_file_that_cannot_be_read_stops_the_copy_and_the_launch(make_cluster):
+    cluster = make_cluster("qs2")
+    cluster.launcher.add_user("ml")
+    cluster.give_key(cluster.launcher, user="ml")
+    cluster.launcher.write("/home/ml/proj/a.txt", "a", user="ml")
+    cluster.launcher.write("/home/ml/proj/private", "b", mode=0o600)
+    result = cluster.gpurun("-H", "root@qs2", "--sync", "ls", user="ml", cwd="/home/ml/proj")
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "--sync cannot read private: Permission denied" in result.stderr
+    assert not cluster["qs2"].path("/root/proj").exists()
