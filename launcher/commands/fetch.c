@@ -34,8 +34,6 @@ static void fetch_host(const Host *host, GPtrArray *findings, void *data)
 static void fetch_all(Context *context)
 {
     const JobSpec *spec = context->spec;
-    if (!spec->hosts_given)
-        console_say("looking only at this machine; -H or --hostfile gives the hosts");
     Search search = {context->fleet = fleet_new(spec, make_transport)};
     interruption_watch(context->fleet);
     fleet_for_each(context->fleet, spec->hosts, fetch_host, &search, context->findings);
@@ -43,14 +41,18 @@ static void fetch_all(Context *context)
     if (search.was_found || findings_have_error(context->findings))
         return;
     g_autofree char *quoted = text_quote(spec->command[0]);
-    finding_advise(
-        findings_add(context->findings, SEVERITY_ERROR, "fetch.missing", NULL, "no host has %s",
-                     quoted),
-        "run gpurun fetch in the folder of the launch, with its --container and --workdir");
+    finding_advise(findings_add(context->findings, SEVERITY_ERROR, "fetch.missing", NULL,
+                                "no host has %s", quoted),
+                   "check the spelling; run gpurun fetch in the folder of the launch, and with its "
+                   "users, --container and --workdir");
 }
 
 int command_fetch(const JobSpec *spec)
 {
+    if (!spec->hosts_given && !((const Host *)spec->hosts->pdata[0])->container) {
+        console_say("fetch needs the hosts to copy from; give them with -H or --hostfile");
+        return STATUS_USAGE;
+    }
     Context context;
     g_autoptr(GError) error = NULL;
     if (context_open(&context, spec, &error))

@@ -33,8 +33,8 @@ void loss_announce(const Fleet *fleet, const GPtrArray *hosts)
     }
     g_autofree char *folded = names->len ? hostset_fold(names) : NULL;
     if (folded)
-        console_say("lost contact with %s; the job goes on while gpurun logs in again, for up to "
-                    "%g s (--host-timeout)",
+        console_say("lost contact with %s; gpurun logs in again for up to %g s (--host-timeout), "
+                    "unless the job fails first",
                     folded, fleet->spec->host_timeout);
     console_print_findings(sink_stderr(), errors);
 }

@@ -138,9 +138,15 @@ Finding *verdict_describe(const Launch *launch, const Cause *cause)
     case CAUSE_DISK_FULL:
         return describe_full_disk(launch, host);
     case CAUSE_HOST_LOST:
-    case CAUSE_HOST_SILENT:
     case CAUSE_HELPER_LOST:
         return fleet_describe_loss(launch->fleet, cause->host);
+    case CAUSE_HOST_SILENT: {
+        Finding *finding = fleet_describe_loss(launch->fleet, cause->host);
+        finding_explain_more(
+            finding,
+            "MPI or a rank had already failed, so gpurun did not wait for --host-timeout.");
+        return finding;
+    }
     default:
         return NULL;
     }

@@ -39,13 +39,13 @@ static unsigned number_of(const World *world, Meaning meaning)
 typedef struct {
     bool is_known;
     unsigned host_count; /* 0 if it is not known */
-    unsigned rank_count, fewest, most;
+    unsigned rank_count, most;
 } Layout;
 
 /* `otherwise` is for the hosts that have no slots; 0 leaves them unknown. */
 static Layout lay_out(const World *world, unsigned otherwise)
 {
-    Layout layout = {true, .fewest = G_MAXUINT};
+    Layout layout = {true};
     unsigned wanted = world->rank_count ? world->rank_count : G_MAXUINT;
     for (; layout.host_count < world->hosts->len && layout.rank_count < wanted;
          layout.host_count++) {
@@ -54,7 +54,6 @@ static Layout lay_out(const World *world, unsigned otherwise)
         if (!ranks)
             return (Layout){false, world->rank_count ? 0 : world->hosts->len, world->rank_count};
         layout.rank_count += ranks;
-        layout.fewest = MIN(layout.fewest, ranks);
         layout.most = MAX(layout.most, ranks);
     }
     return layout;
@@ -200,12 +199,16 @@ static void compare_counts(World *world)
         !allows_host_count(world, layout.host_count))
         conflict(world, MEANS_HOST_COUNT, "contradicts the job's %u host%s", layout.host_count,
                  layout.host_count == 1 ? "" : "s");
-    if (each && (layout.fewest != each || layout.most != each))
-        conflict(
-            world, MEANS_RANKS_PER_HOST,
-            "contradicts the hosts: one of them has %u. Give each host %u slots, as in -H %s:%u",
-            layout.fewest != each ? layout.fewest : layout.most, each, host_at(world, 0)->name,
-            each);
+    for (unsigned i = 0, left = layout.rank_count; each && i < layout.host_count; i++) {
+        const Host *host = host_at(world, i);
+        unsigned ranks = MIN(host->slots, left);
+        left -= ranks;
+        if (ranks != each)
+            conflict(
+                world, MEANS_RANKS_PER_HOST,
+                "contradicts the hosts: %s has %u rank%s. Give each host %u slots, as in -H %s:%u",
+                host->name, ranks, ranks == 1 ? "" : "s", each, host->name, each);
+    }
     if (total && total != layout.rank_count)
         conflict(world, MEANS_RANK_COUNT, "contradicts the %u ranks of the hosts' slots",
                  layout.rank_count);

@@ -280,5 +280,11 @@ bool fetch_from_host(const Connection *connection, const char *path, const char 
     const char *name = inside ? inside : whole;
     g_autofree char *folder = g_build_filename(destination, connection->host->name, NULL);
     g_autoptr(Stream) pack = remote_applet(connection->job_helper, "pack", sources);
-    return fetch_unpack(connection, pack, folder, name + strspn(name, "/"), findings);
+    if (fetch_unpack(connection, pack, folder, name + strspn(name, "/"), findings))
+        return true;
+    g_autofree char *tried = g_strjoinv(" or ", sources);
+    if (!findings_have_error(findings))
+        findings_add(findings, SEVERITY_NOTE, "fetch.missing", connection->host->name,
+                     "has no %s, for the user %s", tried, connection_user(connection));
+    return false;
 }

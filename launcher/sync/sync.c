@@ -147,7 +147,9 @@ static bool read_note(Transfer *self, const Entry *entry)
         break;
     case NOTE_KEPT:
         names_add(&self->kept, entry->path,
-                  snapshot_find(self->sync->snapshot, entry->path) ? NULL : "no longer sent");
+                  snapshot_find(self->sync->snapshot, entry->path)
+                      ? NULL
+                      : "you have deleted it, or now ignore it");
         break;
     case NOTE_REPLACED:
         names_add(&self->replaced, entry->path, NULL);
@@ -289,12 +291,18 @@ static void report_failure(const Transfer *self, GPtrArray *findings)
 static void report_files(const Transfer *self, GPtrArray *findings)
 {
     const JobSpec *spec = self->sync->spec;
+    const Host *host = self->connection->host;
     if (self->kept.count > 0)
         finding_advise(report(self, SEVERITY_WARNING, "sync.kept",
                               "has its own version of these files, which --sync keeps, in",
                               &self->kept, findings),
-                       "`gpurun fetch FILE` gets that version; delete it on " FINDING_HOST
-                       " to use yours\nif the job writes the file, name it in " IGNORE_FILE);
+                       "`gpurun fetch -H %s%s" FINDING_HOST
+                       "%s%s FILE` gets that version; delete it "
+                       "on " FINDING_HOST
+                       " to match your folder\nif the job writes the file, name it in " IGNORE_FILE,
+                       host->user ? host->user : "", host->user ? "@" : "",
+                       host->container && !host->image ? " --container " : "",
+                       host->container && !host->image ? host->container : "");
     if (self->replaced.count > 0) {
         Finding *finding = report(self, SEVERITY_WARNING, "sync.replaced",
                                   "had other versions of these files before the first --sync to",
@@ -316,7 +324,9 @@ static char *summarise(const Transfer *self)
         return g_strdup_printf("%s is this machine's own folder, so nothing is copied",
                                self->folder);
     if (self->differing.count == 0)
-        return g_strdup_printf(self->kept.count ? "nothing was copied to %s" : "nothing new for %s",
+        return g_strdup_printf(self->kept.count
+                                   ? "%s is up to date, except for the files that are kept"
+                                   : "nothing new for %s",
                                self->folder);
     bool is_dry = self->sync->spec->dry_run;
     g_autofree char *files = names_describe_files(self->wanted->len, self->wanted_bytes);
