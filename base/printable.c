@@ -33,10 +33,11 @@ char *printable(const char *text, const char *keep)
 char *printable_tail(const char *text, unsigned line_count)
 {
     g_autofree char *clean = printable(text, "\r");
-    g_auto(GStrv) lines = g_strsplit(clean, "\n", -1);
     GString *tail = g_string_new(NULL);
-    for (unsigned i = g_strv_length(lines); i-- > 0 && line_count > 0;) {
-        char *line = g_strchomp(lines[i]);
+    for (char *end = clean + strlen(clean); end && line_count > 0;) {
+        *end = '\0';
+        end = memrchr(clean, '\n', (size_t)(end - clean));
+        char *line = g_strchomp(end ? end + 1 : clean);
         /* Of a progress bar, only its last state was left on the screen. */
         if (strchr(line, '\r'))
             line = strrchr(line, '\r') + 1;
