@@ -166,6 +166,16 @@ static void a_killed_rank_is_blamed_though_mpirun_was_quicker(void)
     ASSERT_CAUSE(CAUSE_RANK, THIRD);
 }
 
+static void a_rank_killed_behind_a_wrapper_is_blamed_though_a_daemon_crashed(void)
+{
+    start_job(true);
+    TELL(EVENT_DAEMON_EXITED, THIRD, .number = SIGSEGV);
+    end_rank(2, EXITED(128 + SIGSEGV), "");
+    end_rank(1, EXITED(128 + SIGKILL), "Killed");
+    pass(1);
+    ASSERT_CAUSE(CAUSE_RANK, SECOND);
+}
+
 static void ranks_that_exit_after_mpirun_are_not_blamed(void)
 {
     start_job(true);
@@ -390,6 +400,7 @@ static void the_first_xid_is_kept(void)
 
 TESTS(TEST(the_first_of_equals_is_blamed), TEST(a_rank_that_lost_a_peer_may_be_heard_of_first),
       TEST(a_killed_rank_is_blamed_though_mpirun_was_quicker),
+      TEST(a_rank_killed_behind_a_wrapper_is_blamed_though_a_daemon_crashed),
       TEST(ranks_that_exit_after_mpirun_are_not_blamed),
       TEST(only_a_prompt_exit_explains_why_mpi_stopped_a_rank), TEST(a_lost_host_outweighs_all),
       TEST(a_silent_host_is_blamed_and_its_ranks_get_no_grace),
