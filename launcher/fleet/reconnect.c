@@ -33,29 +33,35 @@ static void attach(FleetHost *host, Stream *stream)
     stream_close(helper_attach(helper, stream));
 }
 
-static void try_once(void *data)
+static void log_in(FleetHost *host)
 {
-    FleetHost *host = data;
     g_autoptr(GPtrArray) findings = findings_new();
-    g_autoptr(Stream) stream = NULL;
     bool was_denied = false;
-    if (is_needed(host))
-        stream = host->transport->kind->reopen(
-            host->transport, WORDS("attach", host->connection.host_helper->job_folder), &was_denied,
-            findings);
+    g_autoptr(Stream) stream = host->transport->kind->reopen(
+        host->transport, WORDS("attach", host->connection.host_helper->job_folder), &was_denied,
+        findings);
     Deadline deadline = deadline_after(host->connection.spec->ssh_timeout);
     while (stream && !stream->output->len && !stream->ended && task_wait(&stream->change, deadline))
         continue;
+    if (!is_needed(host))
+        return;
 
-    if (is_needed(host) && !stream) {
+    if (!stream) {
         note_failure(host, was_denied, findings);
-    } else if (is_needed(host) && *stream->output->str == NODE_IS_GONE) {
+    } else if (*stream->output->str == NODE_IS_GONE) {
         g_clear_pointer(&host->login_error, finding_free);
         helper_lose(host->connection.host_helper);
-    } else if (is_needed(host) && *stream->output->str == NODE_IS_THERE) {
+    } else if (*stream->output->str == NODE_IS_THERE) {
         stream_consume(stream, stream->output, 1);
         attach(host, g_steal_pointer(&stream));
     }
+}
+
+static void try_once(void *data)
+{
+    FleetHost *host = data;
+    if (is_needed(host))
+        log_in(host);
     host->pending_logins--;
     fleet_host_unref(host);
 }

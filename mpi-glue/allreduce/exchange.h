@@ -24,5 +24,5 @@ void exchange_close(void);
 
 /* Short status messages to rank 0, all of one size. A second thread may use these while the first
  * is stuck. Receiving does not wait, and returns the sender's rank, or -1 if there is none. */
-void exchange_send_status(const void *status, size_t size);
-int exchange_receive_status(void *status, size_t size);
+void exchange_send_status(const void *data, size_t size);
+int exchange_receive_status(void *data, size_t size);

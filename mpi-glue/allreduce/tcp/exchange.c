@@ -178,17 +178,17 @@ void exchange_close(void)
 {
 }
 
-void exchange_send_status(const void *status, size_t size)
+void exchange_send_status(const void *data, size_t size)
 {
-    socket_send(peers[0][CHANNEL_STATUS], status, size);
+    socket_send(peers[0][CHANNEL_STATUS], data, size);
 }
 
-int exchange_receive_status(void *status, size_t size)
+int exchange_receive_status(void *data, size_t size)
 {
     for (int rank = 1; rank < job->size; rank++) {
         int channel = peers[rank][CHANNEL_STATUS];
-        if (channel >= 0 && recv(channel, status, size, MSG_PEEK | MSG_DONTWAIT) == (ssize_t)size &&
-            socket_receive(channel, status, size))
+        if (channel >= 0 && recv(channel, data, size, MSG_PEEK | MSG_DONTWAIT) == (ssize_t)size &&
+            socket_receive(channel, data, size))
             return rank;
     }
     return -1;
